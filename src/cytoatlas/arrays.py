@@ -1,0 +1,36 @@
+"""Names for array types, and the checks that arrays get on their way in."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cytoatlas.errors import InputError
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+def read_only(array: Array) -> Array:
+    """Return a view that cannot be written to. The caller's array keeps its flags."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def as_float_matrix(values: ArrayLike, label: str) -> Floats:
+    """Return a matrix of float32 or float64, without a copy if it is one already."""
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(np.ma.asarray(values) * np.float32(1), np.nan)
+    try:
+        matrix = np.asarray(values)
+        exact_in_float32 = matrix.dtype.kind in "fiub" and np.can_cast(matrix.dtype, np.float32)
+        matrix = matrix.astype(np.float32 if exact_in_float32 else np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Expected a dense array of numbers for {label}: {error}") from None
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"Expected rows and columns in {label}, but its shape is {matrix.shape}.")
+    return matrix

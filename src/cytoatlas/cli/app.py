@@ -1,0 +1,29 @@
+"""The command's entry point."""
+
+import sys
+
+import typer
+
+from cytoatlas.cli import fit, view
+from cytoatlas.errors import InputError
+
+app = typer.Typer(
+    help="Where cell types live in the brain, and how far to trust each map.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(view.demo)
+app.command()(fit.fit)
+app.command()(view.view)
+
+
+def main() -> None:
+    """Run a subcommand. A fault in the input is one message and exit status 2."""
+    try:
+        app(prog_name="cytoatlas")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        sys.exit("Error: there is not enough memory for this.")

@@ -1,0 +1,1 @@
+"""Frozen values: grid, annotation, atlas and panel, and the matching of their genes."""

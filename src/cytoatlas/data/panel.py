@@ -1,0 +1,122 @@
+"""The transcriptomes of a set of cell types."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cytoatlas.arrays import Floats, as_float_matrix, read_only
+from cytoatlas.data.genes import average_repeats
+from cytoatlas.data.scale import Scale, decide_scale, log_cpm
+from cytoatlas.data.source import Source, fingerprint
+from cytoatlas.errors import InputError, some
+
+MAX_TYPES = 20_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panel:
+    """One expression profile per cell type.
+
+    Attributes
+    ----------
+    profiles
+        (types, genes), on a log scale.
+    types
+        Unique names: a repeated one becomes "name (2)".
+    scale
+        What the values were before: "counts" or "log".
+    """
+
+    profiles: Floats
+    types: tuple[str, ...]
+    genes: tuple[str, ...]
+    scale: Scale
+    source: Source
+
+    @classmethod
+    def from_matrix(
+        cls, profiles: ArrayLike, types: Iterable[str], genes: Iterable[str]
+    ) -> "Panel":
+        """Take (types, genes) values that are already on a log scale, as they are."""
+        source = Source("the panel")
+        values = as_float_matrix(profiles, source.label)
+        return _checked(values, [str(t) for t in types], [str(g) for g in genes], source)
+
+    @classmethod
+    def from_means(
+        cls, means: Floats, types: Sequence[str], genes: Sequence[str], scale: Scale, source: Source
+    ) -> "Panel":
+        """Take (types, genes) means on either scale, and turn counts into log2(1 + CPM)."""
+        panel = _checked(means, types, genes, source)
+        scale, reason = decide_scale(panel.profiles, scale, source.label)
+        if scale == "counts":
+            profiles = read_only(log_cpm(panel.profiles))
+            note = f"Read as counts ({reason}) and converted to log2(1 + CPM)."
+        else:
+            profiles, note = panel.profiles, f"Read as logarithms ({reason}) and used as given."
+        source = replace(source, notes=(note, *panel.source.notes))
+        return replace(panel, profiles=profiles, scale=scale, source=source)
+
+    def __repr__(self) -> str:
+        return f"<Panel {self.source.label}: {len(self.types):,} types x {len(self.genes):,} genes>"
+
+    @cached_property
+    def hash(self) -> str:
+        """A fingerprint of the names and the profiles."""
+        return fingerprint([self.types, self.genes], [self.profiles])
+
+
+def type_position(cell_type: str | int | None, types: Sequence[str]) -> int:
+    """Find a type by its name or position."""
+    if isinstance(cell_type, int | np.integer) and 0 <= cell_type < len(types):
+        return int(cell_type)
+    if cell_type in types:
+        return types.index(cell_type)
+    close = get_close_matches(str(cell_type), types) or types
+    raise InputError(f"There is no type {cell_type!r}. Try {some(close)}")
+
+
+def _checked(values: Floats, types: Sequence[str], genes: Sequence[str], source: Source) -> Panel:
+    label = source.label
+    if values.shape != (len(types), len(genes)):
+        raise InputError(
+            f"The profiles are {values.shape[0]:,} x {values.shape[1]:,}, but {len(types):,} "
+            f"types and {len(genes):,} genes are named."
+        )
+    if len(types) > MAX_TYPES:
+        raise InputError(f"{label} has {len(types):,} types; the limit is {MAX_TYPES:,}.")
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise InputError(f"{label}: the value for {genes[column]} in {types[row]} is infinite.")
+
+    values, genes, notes = average_repeats(np.array(values, np.float64), genes)
+    missing = np.isnan(values)
+    if missing.any():
+        incomplete = missing.any(axis=0)
+        if incomplete.mean() > 0.5:
+            worst = types[int(missing.sum(axis=1).argmax())]
+            raise InputError(
+                f"{label}: most genes lack a value for some type, above all for {worst}. "
+                "If an empty cell means no expression, fill it with 0."
+            )
+        left_out = [gene for gene, gap in zip(genes, incomplete, strict=True) if gap]
+        notes += (f"Genes that lack a value were left out ({len(left_out)}): {some(left_out)}.",)
+        genes = tuple(gene for gene, gap in zip(genes, incomplete, strict=True) if not gap)
+        values = values[:, ~incomplete]
+    source = replace(source, notes=source.notes + notes)
+    return Panel(read_only(values), _unique(types), genes, "log", source)
+
+
+def _unique(names: Sequence[str]) -> tuple[str, ...]:
+    taken, seen, unique = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
+            seen[name] += 1
+        unique.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
+    return tuple(unique)

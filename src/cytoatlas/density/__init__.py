@@ -1,0 +1,1 @@
+"""Densities, correlations and region statistics (Grange et al., arXiv:1303.0013)."""

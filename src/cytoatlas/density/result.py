@@ -1,0 +1,183 @@
+"""A fitted panel: its maps, and where they came from."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from cytoatlas.arrays import Bools, Floats, read_only
+from cytoatlas.data.atlas import Atlas
+from cytoatlas.data.genes import GeneMatch
+from cytoatlas.data.panel import Panel, type_position
+from cytoatlas.data.source import fingerprint
+from cytoatlas.density.agreement import correlate, residuals
+from cytoatlas.density.problem import Problem, Settings
+from cytoatlas.engine.runner import Runner
+from cytoatlas.engine.twins import INDISTINGUISHABLE, first_alike, inverse_lengths
+from cytoatlas.errors import check_choice
+
+Quantity = Literal["density", "proportion", "correlation", "residual", "sum_residual"]
+
+UNITS: dict[Quantity, str] = {
+    "density": "density (arbitrary units)",
+    "proportion": "proportion of the voxel's density",
+    "correlation": "correlation (-1 to 1)",
+    "residual": "residual, |E - fit| / |E|",
+    "sum_residual": "residual of sums, |1 - sum(fit) / sum(E)|",
+}
+OF_WHOLE_FIT: tuple[Quantity, ...] = ("residual", "sum_residual")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """The density of each type in each voxel, in arbitrary units (not cells per volume).
+
+    Arrays by voxel have their rows in C order of ``atlas.mask``. NaN means no result, which
+    is not zero: the voxel was not asked for, or under half of its genes were measured.
+
+    Attributes
+    ----------
+    density
+        Sparse (voxels, types); empty where there is no result.
+    fitted
+        (voxels,): where there is a result.
+    derived
+        The correlation and residuals, once they have been computed or loaded.
+    """
+
+    problem: Problem
+    density: csr_array
+    fitted: Bools
+    derived: dict[str, Floats] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Fit: {self.summary()}>"
+
+    @property
+    def atlas(self) -> Atlas:
+        """The atlas that was fitted."""
+        return self.problem.atlas
+
+    @property
+    def panel(self) -> Panel:
+        """The panel that was fitted."""
+        return self.problem.panel
+
+    @property
+    def settings(self) -> Settings:
+        """The method and the options."""
+        return self.problem.settings
+
+    @property
+    def match(self) -> GeneMatch:
+        """How the atlas's genes matched the panel's."""
+        return self.problem.match
+
+    @property
+    def types(self) -> list[str]:
+        """The types' names, in the order of the columns."""
+        return list(self.panel.types)
+
+    @property
+    def genes(self) -> list[str]:
+        """The genes used, by the atlas's symbols and in its order."""
+        return list(self.problem.genes)
+
+    @property
+    def simulated(self) -> bool:
+        """Whether an input is made-up data."""
+        return self.atlas.source.simulated or self.panel.source.simulated
+
+    @property
+    def correlation(self) -> Floats:
+        """(voxels, types): the cosine of the two rows, after centring each gene (Eq. 4-6)."""
+        return self._correlation(Runner())
+
+    @property
+    def residual(self) -> Floats:
+        """(voxels,): ``|E - rho C| / |E|``."""
+        return self._residuals(Runner())[0]
+
+    @property
+    def sum_residual(self) -> Floats:
+        """(voxels,): ``|1 - sum(rho C) / sum(E)|``, which is Eq. 75 on sums over genes."""
+        return self._residuals(Runner())[1]
+
+    @cached_property
+    def hash(self) -> str:
+        """A fingerprint of the inputs and the settings."""
+        inputs = [self.atlas.hash, self.panel.hash, asdict(self.settings), self.problem.genes]
+        annotation = self.atlas.annotation
+        return fingerprint(inputs, [] if annotation is None else [annotation.labels])
+
+    @cached_property
+    def indistinguishable(self) -> list[list[str]]:
+        """Groups of types with the same profile on these genes. Only their sum is known."""
+        unit = self.problem.profiles * inverse_lengths(self.problem.profiles)[:, None]
+        first = first_alike(unit @ unit.T, INDISTINGUISHABLE)
+        groups = (np.flatnonzero(first == t) for t in np.flatnonzero(np.bincount(first) > 1))
+        return [[self.panel.types[t] for t in group] for group in groups]
+
+    def complete(self, runner: Runner | None = None) -> "Fit":
+        """Compute the correlation and residuals now, with progress, and not on first use."""
+        self._correlation(runner or Runner())
+        self._residuals(runner or Runner())
+        return self
+
+    def to_numpy(self) -> Floats:
+        """Return the densities as a new dense (voxels, types) array."""
+        dense: Floats = self.density.toarray()
+        dense[~self.fitted] = np.nan
+        return dense
+
+    def volume(self, cell_type: str | int | None = None, quantity: Quantity = "density") -> Floats:
+        """Return an (ap, dv, lr) map, with NaN outside the brain and where there is no result.
+
+        Parameters
+        ----------
+        cell_type
+            A name or a position in `types`. The residuals belong to no type and need none.
+        """
+        check_choice("quantity", quantity, get_args(Quantity))
+        if quantity in OF_WHOLE_FIT:
+            return self.atlas.to_volume(getattr(self, quantity))
+        column = self.type_index(cell_type)
+        if quantity == "correlation":
+            return self.atlas.to_volume(self.correlation[:, column])
+        values = self._by_type[:, [column]].toarray().ravel()
+        if quantity == "proportion":
+            np.divide(values, self.density.sum(axis=1), out=values, where=values > 0)
+        values[~self.fitted] = np.nan
+        return self.atlas.to_volume(values)
+
+    def type_index(self, cell_type: str | int | None) -> int:
+        """Return a type's column."""
+        return type_position(cell_type, self.panel.types)
+
+    def summary(self) -> str:
+        """Describe the fit in one line."""
+        text = (
+            f"{len(self.panel.types):,} types on {len(self.problem.genes):,} genes "
+            f"in {int(self.fitted.sum()):,} voxels"
+        )
+        if unmeasured := len(self.problem.rows) - int(self.fitted.sum()):
+            text += f"; {unmeasured:,} more have too few genes measured"
+        return text + (" (simulated data)" if self.simulated else "")
+
+    @cached_property
+    def _by_type(self) -> csc_array:
+        return self.density.tocsc()
+
+    def _correlation(self, runner: Runner) -> Floats:
+        if "correlation" not in self.derived:
+            values = correlate(self.problem, self.fitted, self.density.dtype, runner)
+            self.derived["correlation"] = read_only(values)
+        return self.derived["correlation"]
+
+    def _residuals(self, runner: Runner) -> Floats:
+        if "residuals" not in self.derived:
+            values = residuals(self.problem, self.density, self.fitted, runner)
+            self.derived["residuals"] = read_only(values)
+        return self.derived["residuals"]

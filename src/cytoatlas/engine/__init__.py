@@ -1,0 +1,1 @@
+"""The one NNLS solver and the one runner of chunked work."""

@@ -1,0 +1,1 @@
+"""Thin widgets and layers: the only package that imports Qt or napari."""

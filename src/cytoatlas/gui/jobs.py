@@ -1,0 +1,137 @@
+"""Run one job at a time in a threaded worker, with progress, time left and Cancel."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from qtpy.QtCore import QCoreApplication, QTimer, Signal
+from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from superqt.utils import FunctionWorker
+
+from cytoatlas.engine.runner import Progress, Runner
+from cytoatlas.errors import Cancelled, InputError
+from cytoatlas.gui.parts import plain_label
+
+Result = TypeVar("Result")
+
+
+class _Job:
+    """What the worker and the bar share. The worker touches no widget, so either may go first."""
+
+    def __init__(self, work: Callable[[Runner], Any], on_done: Callable[[Any], str]) -> None:
+        self.work, self.on_done = work, on_done
+        self.runner = Runner(progress=self._note)
+        self.latest, self.stage_began = Progress("Starting", 0, 1), time.monotonic()
+        self.result: Any = None
+        self.failure: str | None = None
+
+    def run(self) -> "_Job":
+        try:
+            self.result = self.work(self.runner)
+        except Cancelled:
+            self.failure = "Cancelled."
+        except InputError as error:
+            self.failure = str(error)
+        except MemoryError:
+            self.failure = "There is not enough memory for this."
+        except Exception as error:
+            logging.getLogger("cytoatlas").exception("A job failed")
+            self.failure = f"cytoatlas failed, which is a bug: {error!r}"
+        return self
+
+    def cancel(self, *_: object) -> None:
+        self.runner.cancel()
+
+    def _note(self, progress: Progress) -> None:
+        if progress.stage != self.latest.stage:
+            self.stage_began = time.monotonic()
+        self.latest = progress
+
+
+class JobBar(QWidget):
+    """Shows the running job, or the last job's message."""
+
+    busy_changed = Signal(bool)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._job: _Job | None = None
+        self.message = plain_label()
+        self.progress = QProgressBar()
+        self.cancel_button = QPushButton("Cancel")
+        self.cancel_button.clicked.connect(self.cancel)
+        self._poll = QTimer(self)
+        self._poll.timeout.connect(self._show_progress)
+
+        row = QHBoxLayout()
+        row.addWidget(self.progress, 1)
+        row.addWidget(self.cancel_button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.message)
+        layout.addLayout(row)
+        self._end("")
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a job is running."""
+        return self._job is not None
+
+    def start(self, work: Callable[[Runner], Result], on_done: Callable[[Result], str]) -> None:
+        """Run `work` in a worker. `on_done` gets its result here, and returns the message."""
+        if self.is_busy:
+            return
+        job = self._job = _Job(work, on_done)
+        self.destroyed.connect(job.cancel)
+        if (application := QCoreApplication.instance()) is not None:
+            application.aboutToQuit.connect(job.cancel)
+        worker = FunctionWorker(job.run)
+        worker.returned.connect(self._on_returned)
+        worker.start()
+        self._say("")
+        self._show_progress()
+        self._poll.start(50)
+        self._announce()
+
+    def cancel(self) -> None:
+        """Stop the job. The bar is free at once, and whatever the worker still returns is dropped."""
+        if self._job is not None:
+            self._job.cancel()
+            self._end("Cancelled.")
+
+    def _on_returned(self, job: _Job) -> None:
+        if job is not self._job:
+            return
+        if job.failure is not None:
+            self._end(job.failure, is_fault=True)
+        else:
+            self._end("")
+            self._say(job.on_done(job.result))
+
+    def _end(self, text: str, *, is_fault: bool = False) -> None:
+        self._job = None
+        self._poll.stop()
+        self._say(text, is_fault=is_fault)
+        self._announce()
+
+    def _announce(self) -> None:
+        self.progress.setVisible(self.is_busy)
+        self.cancel_button.setVisible(self.is_busy)
+        self.busy_changed.emit(self.is_busy)
+
+    def _say(self, text: str, *, is_fault: bool = False) -> None:
+        self.message.setText(text)
+        self.message.setVisible(bool(text))
+        frame = "border: 1px solid #e5534b; border-radius: 3px; padding: 4px;"
+        self.message.setStyleSheet(frame if is_fault else "")
+
+    def _show_progress(self) -> None:
+        if self._job is None:
+            return
+        stage, done, total = self._job.latest
+        self.progress.setRange(0, total if total > 1 else 0)
+        self.progress.setValue(done)
+        elapsed = time.monotonic() - self._job.stage_began
+        left = f": about {elapsed * (total / done - 1):.0f} s left" if done and elapsed > 1 else ""
+        self._say(stage + left)

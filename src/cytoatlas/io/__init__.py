@@ -1,0 +1,1 @@
+"""Readers, writers and saved studies. Only this package knows about files."""

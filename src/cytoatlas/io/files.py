@@ -1,0 +1,74 @@
+"""Open files so that faults get one clear message, and write them atomically."""
+
+import os
+import re
+import secrets
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from isal import isal_zlib
+from xopen import xopen
+
+from cytoatlas.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def as_path(path: PathLike) -> Path:
+    """Return an absolute path, with ``~`` expanded."""
+    return Path(path).expanduser().absolute()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Open a plain or compressed file, and name it in whatever goes wrong with its bytes."""
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    try:
+        with xopen(path, "rb", threads=0) as stream:
+            yield stream
+    except EOFError:
+        raise InputError(f"{path.name} is truncated: it ends before its data does.") from None
+    except (zlib.error, isal_zlib.error) as error:
+        raise InputError(f"{path.name} is damaged: {error}.") from None
+    except OSError as error:
+        cause = f"cannot be read: {error.strerror}" if error.errno else f"is damaged: {error}"
+        raise InputError(f"{path.name} {cause}.") from None
+
+
+@contextmanager
+def writing(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """Write beside `path`, and put the file in place only once it is whole."""
+    if not overwrite and path.exists():
+        raise InputError(f"{path} exists already. Choose another name, or remove it.")
+    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    with naming_write_faults(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_write_faults(path: Path) -> Iterator[None]:
+    """Turn a full disk or a missing permission into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def numbered_name(position: int, count: int, name: str) -> str:
+    """Make a file name from a user's text. The number keeps two names from sharing a file."""
+    safe = re.sub(r"[^\w+-]+", "_", name).strip("_")[:50]
+    return f"{position + 1:0{len(str(count))}}_{safe}".rstrip("_")

@@ -1,0 +1,182 @@
+"""Read a table of numbers that has labels on its rows and columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from statistics import mode
+
+import numpy as np
+
+from cytoatlas.arrays import Floats
+from cytoatlas.engine.runner import Runner
+from cytoatlas.errors import InputError, some
+from cytoatlas.io.genes import SYMBOL_TITLES
+from cytoatlas.io.tables import MISSING, Row, is_comment, lacks_corner, plain_title, read_rows
+
+MAX_VALUES = 500_000_000
+
+# Columns that describe a row, even where they hold numbers.
+_DESCRIPTION = re.compile(
+    r"(gene|entrez|ensembl|ncbi|mgi|probe)+ids?|entrez(gene)?|ensembl|accession|id|index"
+    r"|(gene)?description|(gene)?biotype|chr(omosome)?|(gene)?length|notes?|comments?"
+)
+_TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class NumberTable:
+    """Values with NaN for empty cells. `corner` is the title of the row labels."""
+
+    values: Floats
+    row_labels: list[str]
+    column_labels: list[str]
+    corner: str
+    notes: tuple[str, ...]
+
+
+def read_numbers(path: Path, runner: Runner) -> NumberTable:
+    """Read the table, leaving out titles, footnotes, totals and columns of descriptions."""
+    rows = read_rows(path)
+    header, sample = _find_header(path, rows)
+    titles = [""] * lacks_corner(header, sample) + [header.text(i) for i in range(header.used)]
+    label_column, columns = _sort_columns(path, titles, sample)
+    cells = _CellParser(path, titles, columns)
+    left_out = [t for i, t in enumerate(titles) if t and i != label_column and i not in cells.kept]
+
+    labels, values = [], []
+    for count, row in enumerate(chain(sample, rows)):
+        if count % max(1, 50_000 // len(titles)) == 0:
+            runner.report(f"Reading {path.name}")
+        label = row.text(label_column)
+        if row.cells == header.cells or is_comment(row) or (row.used == 1 and " " in row.text(0)):
+            continue
+        if plain_title(label) in _TOTALS:
+            left_out.append(label)
+            continue
+        if len(row.cells) <= columns[-1] or (len(row.cells) > len(titles) < row.used):
+            cause = "Is the file truncated?" if len(row.cells) <= columns[-1] else ""
+            raise InputError(
+                f"{path.name}, line {row.line} has {len(row.cells)} cells, but the header has "
+                f"{len(titles)}. {cause}".strip()
+            )
+        if count * len(columns) > MAX_VALUES:
+            raise InputError(f"{path.name} is too large: the limit is {MAX_VALUES:,} values.")
+        labels.append(label)
+        values.append(cells.parse(row))
+    if not values:
+        raise InputError(f"{path.name} has a header but no values.")
+    cells.check_decimal_mark()
+    notes = (f"Not read as data: {some(left_out)}.",) if left_out else ()
+    column_labels = [titles[column] for column in columns]
+    return NumberTable(np.array(values), labels, column_labels, titles[label_column], notes)
+
+
+def _find_header(path: Path, rows: Iterator[Row]) -> tuple[Row, list[Row]]:
+    """Return the first row that spans the table, and a sample of the rows below it."""
+    sample = list(islice(rows, 100))
+    if not sample:
+        raise InputError(f"{path.name} is empty.")
+    width = mode(row.used for row in sample[::-1] if row.used > 1 or row is sample[0])
+    for position, row in enumerate(sample):
+        filled = [cell for cell in row.cells if cell.strip()]
+        if width < 2 or 2 * len(filled) < width or row.used < max(width - 1, min(width, 2)):
+            continue
+        below = sample[position + 1 :]
+        if is_comment(row) or (below and not any(map(_is_number, below[0].cells))):
+            continue  # a second row of text follows, which is the header
+        numbers = [cell for cell in filled[1:] if _is_number(cell)]
+        if len(numbers) == len(filled) - 1 and (
+            len(set(numbers)) < len(numbers) or any(re.search(r"[.,]\d\d", n) for n in numbers)
+        ):
+            raise InputError(f"{path.name} has no header: line {row.line} holds numbers.")
+        return row, below
+    raise InputError(f"{path.name} is not a table of numbers with a header and a column of names.")
+
+
+def _sort_columns(
+    path: Path, titles: Sequence[str], sample: Sequence[Row]
+) -> tuple[int, list[int]]:
+    """Return the column of row labels, and the columns of values."""
+    plain = [plain_title(title) for title in titles]
+    leading = 1
+    while leading < len(titles) - 1 and _is_text_column(sample, leading):
+        leading += 1
+    titled = [plain.index(title) for title in SYMBOL_TITLES if title in plain]
+    label_column = next((i for i in titled if _is_text_column(sample, i)), leading - 1)
+    columns = [
+        column
+        for column in range(leading, len(titles))
+        if column != label_column
+        and plain[column] not in _TOTALS + SYMBOL_TITLES
+        and not _DESCRIPTION.fullmatch(plain[column])
+        and (titles[column] or any(row.text(column) for row in sample))
+    ]
+    if not columns:
+        raise InputError(f"{path.name} has no column of numbers.")
+    if untitled := [column + 1 for column in columns if not titles[column]]:
+        raise InputError(f"{path.name}: column {untitled[0]} has values but no name.")
+    return label_column, columns
+
+
+def _is_text_column(sample: Sequence[Row], column: int) -> bool:
+    texts = [row.text(column) for row in sample if row.text(column).casefold() not in MISSING]
+    return 2 * sum(not _is_number(text) for text in texts) > len(texts)
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+class _CellParser:
+    """Turns rows into numbers, and keeps what it has seen of decimal marks."""
+
+    def __init__(self, path: Path, titles: Sequence[str], columns: Sequence[int]) -> None:
+        self._path, self._titles, self._columns = path, titles, columns
+        self.kept = set(columns)
+        self._first_comma = ""
+        self._comma_is_decimal = self._seen_point = False
+
+    def parse(self, row: Row) -> Floats:
+        cells = [row.cells[column] for column in self._columns]
+        joined = "".join(cells)
+        self._seen_point |= "." in joined
+        try:
+            values = None if "_" in joined else np.array(cells, np.float64)  # Python reads 1_0
+        except ValueError:
+            values = None
+        if values is None:
+            values = np.array([self._cell(row, column) for column in self._columns])
+        if np.count_nonzero(np.isinf(values)):
+            column = self._columns[int(np.isinf(values).argmax())]
+            raise InputError(f"{self._place(row, column)} is infinite.")
+        return values
+
+    def check_decimal_mark(self) -> None:
+        if self._first_comma and (self._seen_point or not self._comma_is_decimal):
+            raise InputError(
+                f"{self._first_comma} is ambiguous: its comma may mark decimals or thousands. "
+                "Save the table with one decimal mark and no thousands separators."
+            )
+
+    def _cell(self, row: Row, column: int) -> float:
+        text = row.text(column)
+        if text.casefold() in MISSING:
+            return np.nan
+        if _COMMA_NUMBER.fullmatch(text):
+            self._first_comma = self._first_comma or self._place(row, column)
+            self._comma_is_decimal |= not _COULD_BE_THOUSANDS.fullmatch(text)
+        elif "," in text or "_" in text or not _is_number(text):
+            raise InputError(f"{self._place(row, column)} is text, not a number.")
+        return float(text.replace(",", "."))
+
+    def _place(self, row: Row, column: int) -> str:
+        where = f"{self._path.name}, line {row.line}, column {self._titles[column]!r}"
+        return f"{where}: {row.text(column)[:40]!r}"

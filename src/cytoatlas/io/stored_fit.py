@@ -1,0 +1,125 @@
+"""A fit, with its annotation and panel, to and from an archive. See docs/studies.md."""
+
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cytoatlas.arrays import read_only
+from cytoatlas.data.annotation import Annotation
+from cytoatlas.data.atlas import Atlas
+from cytoatlas.data.genes import GeneMatch
+from cytoatlas.data.grid import Grid
+from cytoatlas.data.panel import Panel
+from cytoatlas.data.regions import Ontology, Region
+from cytoatlas.data.source import Source
+from cytoatlas.density.problem import Problem, Settings
+from cytoatlas.density.result import Fit
+from cytoatlas.io.archive import Arrays, read_archive, write_archive
+from cytoatlas.io.files import PathLike, as_path
+from cytoatlas.io.stored_expression import StoredExpression, changed_expression
+
+_DERIVED = ("correlation", "residuals")
+
+
+def write_fit(fit: Fit, path: Path) -> None:
+    """Write a completed fit: all that is needed to view it."""
+    atlas, panel, annotation = fit.atlas, fit.panel, fit.atlas.annotation
+    description: dict[str, Any] = {
+        "written_by": version("napari-cytoatlas"),
+        "hash": fit.hash,
+        "settings": asdict(fit.settings),
+        "genes": fit.genes,
+        "match": asdict(fit.match),
+        "atlas": {
+            "genes": atlas.genes,
+            "hash": atlas.hash,
+            "placed": atlas.grid.placed,
+            "source": asdict(atlas.source),
+        },
+        "panel": {
+            "types": panel.types,
+            "genes": panel.genes,
+            "scale": panel.scale,
+            "hash": panel.hash,
+            "source": asdict(panel.source),
+        },
+    }
+    arrays: dict[str, Any] = {
+        "mask": atlas.mask,
+        "affine": atlas.grid.affine,
+        "profiles": panel.profiles,
+        "fitted": fit.fitted,
+        "density_values": fit.density.data,
+        "density_types": fit.density.indices.astype(np.int32),
+        "density_starts": fit.density.indptr,
+        **{name: fit.derived[name] for name in _DERIVED},
+    }
+    if annotation is not None:
+        arrays["labels"] = annotation.labels
+        description["annotation"] = {
+            "regions": [asdict(region) for region in annotation.regions.values()],
+            "regions_label": annotation.regions.label,
+            "source": asdict(annotation.source),
+        }
+    write_archive(path, description, arrays)
+
+
+def read_fit(path: Path, expression: PathLike | Atlas | None) -> Fit:
+    """Read a fit. `expression` replaces the place that was saved for it."""
+    with read_archive(path) as (description, arrays):
+        atlas = _with_expression(_atlas(description, arrays), expression)
+        saved = description["panel"]
+        names = tuple(saved["types"]), tuple(saved["genes"])
+        panel = Panel(read_only(arrays["profiles"]), *names, saved["scale"], _source(saved))
+        settings = Settings(**_with_tuples(description["settings"]))
+        match = GeneMatch(**description["match"])
+        problem = Problem(atlas, panel, settings, tuple(description["genes"]), match)
+        parts = arrays["density_values"], arrays["density_types"], arrays["density_starts"]
+        density = csr_array(parts, shape=(atlas.n_voxels, len(panel.types)))
+        density.check_format()
+        derived = {name: read_only(arrays[name]) for name in _DERIVED}
+        return Fit(problem, density, arrays["fitted"], derived)
+
+
+def stored_hash(path: Path) -> str:
+    """Return the hash of the fit in an archive, without reading its maps."""
+    with read_archive(path) as (description, _):
+        return str(description["hash"])
+
+
+def _atlas(description: dict[str, Any], arrays: Arrays) -> Atlas:
+    saved, mask = description["atlas"], read_only(arrays["mask"])
+    grid = Grid(mask.shape, arrays["affine"], saved["placed"])
+    annotation = None
+    if labelled := description.get("annotation"):
+        regions = Ontology(
+            (Region(**row) for row in labelled["regions"]), labelled["regions_label"]
+        )
+        annotation = Annotation(arrays["labels"], grid, regions, _source(labelled))
+    nothing = np.empty((0, 0))
+    return Atlas(
+        nothing, tuple(saved["genes"]), mask, grid, annotation, _source(saved), saved["hash"]
+    )
+
+
+def _with_expression(atlas: Atlas, expression: PathLike | Atlas | None) -> Atlas:
+    if isinstance(expression, Atlas):
+        if expression.hash != atlas.hash:
+            raise changed_expression(expression.source.label)
+        return replace(atlas, expression=expression.expression)
+    if expression is not None:
+        files = {**atlas.source.files, "expression": str(as_path(expression))}
+        atlas = replace(atlas, source=replace(atlas.source, files=files))
+    return replace(atlas, expression=StoredExpression(atlas))
+
+
+def _source(saved: dict[str, Any]) -> Source:
+    return Source(**_with_tuples(saved["source"]))
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

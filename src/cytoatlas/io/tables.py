@@ -1,0 +1,136 @@
+"""Rows of delimited text, as people and their spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from cytoatlas.errors import InputError, some
+from cytoatlas.io.files import reading
+
+SEPARATORS = "\t;,| "  # in order of precedence: a table with ; may hold decimal commas
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
+MAX_LINE = 1 << 24
+MAX_ROWS = 1_000_000
+_SAMPLE_LINES = 60
+
+
+class Row(NamedTuple):
+    """One row that is not empty, with its line number in the file."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def used(self) -> int:
+        """The number of cells, less the empty ones at the end."""
+        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1].strip()), 0)
+
+    def text(self, column: int) -> str:
+        """Return a cell without its padding, or "" past the row's end."""
+        return self.cells[column].strip() if column < len(self.cells) else ""
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """Yield a table's rows, whatever its separator, without empty rows and comments."""
+    with reading(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
+        lines = _bounded_lines(text, path)
+        try:
+            sample = list(islice(lines, _SAMPLE_LINES))
+            reader = csv.reader(
+                chain(sample, lines), delimiter=_separator(sample), skipinitialspace=True
+            )
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield Row(reader.line_num, cells)
+        except UnicodeDecodeError:
+            raise InputError(
+                f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8", plain or gzipped.'
+            ) from None
+        except csv.Error as error:
+            raise InputError(f"{path.name} is not a table: {error}.") from None
+
+
+def find_columns(
+    rows: Sequence[Row], titles: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> tuple[dict[str, int], Sequence[Row]] | None:
+    """Find the header by its titles, and return the columns that it has and the rows below it.
+
+    Parameters
+    ----------
+    titles
+        For each field, the titles it may go by, best first, as `plain_title` gives them.
+    """
+    for position, header in enumerate(rows[:_SAMPLE_LINES]):
+        present = [plain_title(cell) for cell in header.cells]
+        columns = {
+            name: present.index(known[0])
+            for name, options in titles.items()
+            if (known := [title for title in options if title in present])
+        }
+        if all(name in columns for name in required):
+            body = rows[position + 1 :]
+            shift = lacks_corner(header, body)
+            body = [row for row in body if row.cells != header.cells and not is_comment(row)]
+            return {name: column + shift for name, column in columns.items()}, body
+    return None
+
+
+def read_columns(
+    path: Path, titles: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> list[tuple[int, dict[str, str]]]:
+    """Read a small table as (line, fields). A field that it lacks is ""."""
+    rows = list(read_rows(path))
+    found = find_columns(rows, titles, required)
+    if found is None:
+        first = f"Its first row is: {some(rows[0].cells, 8)}" if rows else "It is empty."
+        raise InputError(f"{path.name} needs a header that names {' and '.join(required)}. {first}")
+    columns, body = found
+    blank = dict.fromkeys(titles, "")
+    return [
+        (row.line, blank | {name: row.text(column) for name, column in columns.items()})
+        for row in body
+    ]
+
+
+def lacks_corner(header: Row, body: Sequence[Row]) -> bool:
+    """Tell whether the header is one cell short, as R's ``write.table`` leaves it."""
+    sample = body[:_SAMPLE_LINES]
+    return 2 * sum(row.used == header.used + 1 for row in sample) > len(sample)
+
+
+def is_comment(row: Row) -> bool:
+    """Tell whether a row starts with ``#`` and a space, or is one cell that starts with ``#``."""
+    first = row.text(0)
+    return first.startswith("#") and (row.used == 1 or first[1:2] in ("", " ", "#"))
+
+
+def plain_title(cell: str) -> str:
+    """Reduce a column's title to lower-case letters and digits."""
+    return re.sub(r"[\W_]+", "", cell.casefold())
+
+
+def _bounded_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), "")):
+        if len(line) == MAX_LINE or number == MAX_ROWS:
+            raise InputError(
+                f"{path.name} is too large: the limits are {MAX_ROWS:,} lines of {MAX_LINE:,} "
+                "characters."
+            )
+        yield line
+
+
+def _separator(sample: Sequence[str]) -> str:
+    """Choose the separator that splits most lines; the title rows are outvoted."""
+    lines = [line for line in sample if line.strip()]
+    votes = Counter[str]()
+    for separator in SEPARATORS:
+        for line in lines:
+            unquoted = re.sub(r'"[^"]*"', "x", line.strip(" \r\n"))
+            votes[separator] += separator in unquoted
+    return next((s for s in SEPARATORS if 2 * votes[s] > len(lines)), ",")

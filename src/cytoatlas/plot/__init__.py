@@ -1,0 +1,5 @@
+"""Matplotlib figures from results. They need no display, and leave pyplot's state alone."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .projections import density as density
