@@ -34,3 +34,8 @@ def as_float_matrix(values: ArrayLike, label: str) -> Floats:
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"Expected rows and columns in {label}, but its shape is {matrix.shape}.")
     return matrix
+
+
+def take_columns(matrix: Floats, columns: Ints) -> Floats:
+    """Select columns that are in rising order, without a copy if they are all of them."""
+    return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, 1, mode="clip")

@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import io
 import sys
 
 import typer
@@ -20,6 +21,8 @@ app.command()(view.view)
 
 def main() -> None:
     """Run a subcommand. A fault in the input is one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the locale
     try:
         app(prog_name="cytoatlas")
     except InputError as error:

@@ -59,7 +59,8 @@ class Grid:
         """Select one side of the grid's middle. An odd grid's middle slice counts as left."""
         check_choice("hemisphere", hemisphere, get_args(Hemisphere))
         left = np.arange(self.shape[2]) < self.shape[2] / 2
-        return np.broadcast_to({"left": left, "right": ~left, "both": True}[hemisphere], self.shape)
+        sides = {"left": left, "right": ~left, "both": left | ~left}
+        return np.broadcast_to(sides[hemisphere], self.shape)
 
     def require_same(self, other: "Grid", label: str, other_label: str) -> None:
         """Refuse another grid whose voxels are not these voxels."""

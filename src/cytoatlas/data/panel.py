@@ -97,7 +97,7 @@ def _checked(values: Floats, types: Sequence[str], genes: Sequence[str], source:
     values, genes, notes = average_repeats(np.array(values, np.float64), genes)
     missing = np.isnan(values)
     if missing.any():
-        incomplete = missing.any(axis=0)
+        incomplete = missing.sum(axis=0) > 0
         if incomplete.mean() > 0.5:
             worst = types[int(missing.sum(axis=1).argmax())]
             raise InputError(

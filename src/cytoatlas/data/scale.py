@@ -43,7 +43,7 @@ def decide_scale(means: Floats, scale: Scale, label: str) -> tuple[Scale, str]:
 
 
 def log_cpm(means: Floats) -> Floats:
-    """Return log2(1 + CPM) of (types, genes). A selection of genes gets its share of the million."""
+    """Return log2(1 + CPM) of (types, genes). A few chosen genes get their share of it."""
     n_genes = means.shape[1]
     target = 1e6 * (n_genes / TRANSCRIPTOME if n_genes < FEW_GENES else 1)
     totals = means.sum(axis=1, keepdims=True)

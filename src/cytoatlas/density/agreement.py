@@ -13,7 +13,9 @@ def correlate(problem: Problem, fitted: Bools, dtype: np.dtype, runner: Runner) 
     # Imported here so that viewing a saved study never loads numba.
     from cytoatlas.engine.moments import centre, column_sums
 
-    sums = problem.map_voxels(runner, "Averaging genes", lambda _, block: column_sums(block))
+    sums = problem.map_voxels(
+        runner, "Averaging genes", lambda rows: column_sums(problem.expression(rows))
+    )
     totals, counts = np.sum(list(sums), axis=0)
     gene_means = totals / np.maximum(counts, 1)
     centred = (problem.profiles - problem.profiles.mean(axis=0)).T
@@ -22,8 +24,8 @@ def correlate(problem: Problem, fitted: Bools, dtype: np.dtype, runner: Runner) 
     squares = centred**2
     correlation = np.full((len(fitted), centred.shape[1]), np.nan, dtype)
 
-    def correlate_chunk(rows: Ints, expression: Floats) -> None:
-        deviations, measured, lengths = centre(expression, gene_means)
+    def correlate_chunk(rows: Ints) -> None:
+        deviations, measured, lengths = centre(problem.expression(rows), gene_means)
         type_lengths = np.sqrt(squares.sum(axis=0) if measured.all() else measured @ squares)
         with np.errstate(invalid="ignore", divide="ignore"):
             cosines = deviations @ centred / (lengths[:, None] * type_lengths)
@@ -40,8 +42,8 @@ def residuals(problem: Problem, density: csr_array, fitted: Bools, runner: Runne
 
     result = np.full((2, len(fitted)), np.nan, density.dtype)
 
-    def compare_chunk(rows: Ints, expression: Floats) -> None:
-        result[:, rows] = residual_norms(expression, density[rows], problem.profiles)
+    def compare_chunk(rows: Ints) -> None:
+        result[:, rows] = residual_norms(problem.expression(rows), density[rows], problem.profiles)
 
     list(problem.map_voxels(runner, "Measuring residuals", compare_chunk))
     result[:, ~fitted] = np.nan

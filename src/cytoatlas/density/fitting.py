@@ -71,14 +71,16 @@ def solve(problem: Problem, runner: Runner) -> Fit:
     with one_blas_thread():
         solver = Solver(problem.profiles)
 
-    def solve_chunk(rows: Ints, expression: Floats) -> tuple[Bools, Ints, Ints, Floats]:
+    def solve_chunk(rows: Ints) -> tuple[Bools, Ints, Ints, Floats]:
+        block = problem.block(rows)
         try:
-            density, fitted = solver.solve(expression)
+            density, fitted = solver.solve(block, problem.columns)
         except FloatingPointError:
-            gene = problem.genes[int(np.nanargmax(np.abs(expression))) % len(problem.genes)]
+            largest = int(np.nanargmax(np.abs(problem.expression(rows))))
+            gene = problem.genes[largest % len(problem.genes)]
             raise InputError(f"{atlas.source.label} holds an infinite value for {gene}.") from None
         counts, types, values = compress_rows(density)
-        return fitted, counts, types, values.astype(expression.dtype, copy=False)
+        return fitted, counts, types, values.astype(block.dtype, copy=False)
 
     chunks = problem.map_voxels(runner, "Fitting", solve_chunk)
     solved, counts, types, values = map(np.concatenate, zip(*chunks, strict=True))

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar, get_args
 
 import numpy as np
 
-from cytoatlas.arrays import Floats, Ints
+from cytoatlas.arrays import Floats, Ints, take_columns
 from cytoatlas.data.annotation import RegionKeys
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import GeneMatch, match_genes
@@ -73,21 +73,21 @@ class Problem:
         return self.panel.profiles.take(_positions(symbols, self.panel.genes), axis=1)
 
     def map_voxels(
-        self, runner: Runner, stage: str, work: Callable[[Ints, Floats], Result]
+        self, runner: Runner, stage: str, work: Callable[[Ints], Result]
     ) -> Iterator[Result]:
-        """Run ``work(rows, expression)`` over chunks of the chosen voxels, in order."""
-        size = int(np.clip(CHUNK_VALUES // len(self.genes), 64, CHUNK_VOXELS))
-        chunks = [self.rows[span] for span in spans(len(self.rows), size)]
+        """Run ``work(rows)`` over chunks of the chosen voxels, in order."""
+        size = int(np.clip(CHUNK_VALUES // len(self.atlas.genes), 64, CHUNK_VOXELS))
         self.atlas.expression[:0]  # expression on disk is opened, or found missing, just once
-        return runner.map(stage, lambda rows: work(rows, self.expression(rows)), chunks)
+        return runner.map(stage, work, [self.rows[span] for span in spans(len(self.rows), size)])
+
+    def block(self, rows: Ints) -> Floats:
+        """Read rows with all of the atlas's genes, without a copy where they adjoin."""
+        adjoining = rows[-1] - rows[0] + 1 == len(rows)
+        return self.atlas.expression[slice(rows[0], rows[-1] + 1) if adjoining else rows]
 
     def expression(self, rows: Ints) -> Floats:
-        """Read (rows, genes), without a copy where the rows adjoin and all genes are used."""
-        adjoining = rows[-1] - rows[0] + 1 == len(rows)
-        block = self.atlas.expression[slice(rows[0], rows[-1] + 1) if adjoining else rows]
-        if len(self.genes) == len(self.atlas.genes):
-            return block
-        return block.take(self.columns, axis=1, mode="clip")
+        """Read rows with the genes that are used."""
+        return take_columns(self.block(rows), self.columns)
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def origin_ranks(
             raise InputError(f"{origin.acronym}, the origin of {name}, is in no part of the level.")
         rows.append(found[-1])
     columns = ["acronym", "name", "fraction", "rank_by_density", "correlation"]
-    return table.loc[rows, [*columns, "rank_by_correlation"]].reset_index("region_id")
+    return table.loc[rows][[*columns, "rank_by_correlation"]].reset_index("region_id")
 
 
 def _top(table: pd.DataFrame, annotation: Annotation, by: Measure) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,7 @@ def region_table(
     members = membership(cut.index[voxels.mask], counted, len(sizes))[np.flatnonzero(sizes)]
 
     wanted = list(voxels.types if types is None else types)
-    picked = slice(None) if types is None else [type_position(t, voxels.types) for t in wanted]
+    picked: Any = slice(None) if types is None else [type_position(t, voxels.types) for t in types]
     density = voxels.density[:, picked].astype(np.float64)
     sums, squares = (members @ density).toarray(), (members @ density.power(2)).toarray()
     fitted_sizes = members.sum(axis=1)[:, None]

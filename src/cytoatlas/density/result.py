@@ -98,12 +98,12 @@ class Fit:
     @property
     def residual(self) -> Floats:
         """(voxels,): ``|E - rho C| / |E|``."""
-        return self._residuals(Runner())[0]
+        return self._residuals(Runner())[0, :]
 
     @property
     def sum_residual(self) -> Floats:
         """(voxels,): ``|1 - sum(rho C) / sum(E)|``, which is Eq. 75 on sums over genes."""
-        return self._residuals(Runner())[1]
+        return self._residuals(Runner())[1, :]
 
     @cached_property
     def hash(self) -> str:

@@ -29,13 +29,13 @@ class Gaps(NamedTuple):
         return cls(zeros, np.empty(0, np.int32), np.empty(0, np.int8), zeros[1:])
 
 
-def split_gaps(expression: Floats, n_types: int) -> tuple[Floats, Gaps]:
-    """Return a copy of (voxels, genes) with 0 for NaN, and where the NaNs were."""
-    n_voxels, n_genes = expression.shape
-    filled = np.empty(expression.shape, expression.dtype)
+def split_gaps(expression: Floats, columns: Ints, n_types: int) -> tuple[Floats, Gaps]:
+    """Return a copy of the given columns with 0 for NaN, and where the NaNs were."""
+    n_voxels, n_genes = len(expression), len(columns)
+    filled = np.empty((n_voxels, n_genes), expression.dtype)
     missing = np.zeros((n_voxels, -(-n_genes // 8) * 8), np.bool_)  # whole 64-bit words
     counts = np.empty(n_voxels, np.int64)
-    _fill(as_input(expression), filled, missing, counts)
+    _fill(as_input(expression), columns.astype(np.uint64), filled, missing, counts)
 
     most_events = int(counts.sum())
     starts = np.zeros(n_voxels + 1, np.int64)
@@ -49,13 +49,18 @@ def split_gaps(expression: Floats, n_types: int) -> tuple[Floats, Gaps]:
 
 
 @kernel
-def _fill(expression: Floats, filled: Floats, missing: Bools, counts: Ints) -> None:
-    for voxel in range(expression.shape[0]):
+def _fill(expression: Floats, columns: Ints, filled: Floats, missing: Bools, counts: Ints) -> None:
+    for voxel in range(filled.shape[0]):
+        if columns.size == expression.shape[1]:
+            for gene in range(columns.size):
+                filled[voxel, gene] = expression[voxel, gene]
+        else:
+            for gene in range(columns.size):
+                filled[voxel, gene] = expression[voxel, columns[gene]]
         count = 0
-        for gene in range(expression.shape[1]):
-            value = expression[voxel, gene]
-            gap = np.isnan(value)
-            filled[voxel, gene] = 0 if gap else value
+        for gene in range(columns.size):
+            gap = np.isnan(filled[voxel, gene])
+            filled[voxel, gene] = 0 if gap else filled[voxel, gene]
             missing[voxel, gene] = gap
             count += gap
         counts[voxel] = count

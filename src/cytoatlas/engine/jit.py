@@ -25,8 +25,9 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a helper of a kernel. It may not allocate, which spares reference counting."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast("Function", numba.njit(_nrt=False, **options, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"_nrt": False, "forceinline": True}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast("Function", numba.njit(**options)(function))
 
 
 def as_input(array: Floats) -> Floats:

@@ -14,9 +14,10 @@ import numpy as np
 
 from cytoatlas.arrays import Bools, Floats, Ints
 from cytoatlas.engine.jit import inlined, kernel
-from cytoatlas.engine.lanes import POSITIONS, WIDTH, best_ratio, load, store
+from cytoatlas.engine.lanes import POSITIONS, WIDTH, best_ratio, load, repeated, store
 
 GRADIENT_NOISE = 2e-14  # relative to the voxel's signal; a smaller gradient is rounding
+REFINED_NOISE = 1e-18  # the same, for a gradient that comes from a true residual
 SMALLEST_PIVOT = 1e-14  # squared; a smaller distance from the span is rounding
 SAFE_PIVOT = 1e-4  # squared; after a smaller one, signs are checked at once
 HASTY_TURNS = 16  # so many types may enter with no check of signs, which is most of a turn's cost
@@ -43,6 +44,7 @@ class _State(NamedTuple):
     by_slot: Floats
     active: Ints  # the type in each slot
     skipped: Ints  # the genes missing in this voxel that the Gram matrix still counts
+    noise: float
 
 
 @kernel
@@ -84,6 +86,7 @@ def solve_voxels(
         np.empty((4, slots)),
         np.empty(slots, np.int64),
         np.empty(n_genes, np.int64),
+        REFINED_NOISE if resume else GRADIENT_NOISE,
     )
     for t in range(n_types):
         state.by_type[DIAGONAL, t] = gram[t, t]
@@ -142,8 +145,8 @@ def _reset(state: _State, gradients: Floats, density: Floats, voxel: int, resume
     for t in range(0, n_types, WIDTH):
         store(by_type, GRADIENT, t, inverse * load(gradients, voxel, t))
         store(by_type, DISTANCE, t, load(by_type, DIAGONAL, t))
-        store(by_type, HURDLE, t, GRADIENT_NOISE)
-    return signal
+        store(by_type, HURDLE, t, repeated(state.noise))
+    return float(signal)
 
 
 @inlined
@@ -180,7 +183,7 @@ def _best_type(state: _State) -> int:
     best = np.int32(0)
     for t in range(0, by_type.shape[1], WIDTH):
         excess = load(by_type, GRADIENT, t) - load(by_type, HURDLE, t)
-        best = max(best, best_ratio(excess, load(by_type, DISTANCE, t) + 1e-12, t))
+        best = max(best, best_ratio(excess, 1e-12 + load(by_type, DISTANCE, t), t))
     return int(best & (POSITIONS - 1)) if best >= POSITIONS else -1
 
 
@@ -247,7 +250,7 @@ def _row_times_step(state: _State, slot: int, size: int) -> float:
 def _leave(state: _State, leaving: int, last: int) -> None:
     """Rotate a slot's share of the factor into the last row, and give that row back."""
     factor, by_type, by_slot = state.factor, state.by_type, state.by_slot
-    by_type[HURDLE, state.active[leaving]] = GRADIENT_NOISE
+    by_type[HURDLE, state.active[leaving]] = state.noise
     for slot in range(leaving, last):
         moved = state.active[slot + 1]
         state.active[slot], by_slot[AMOUNT, slot] = moved, by_slot[AMOUNT, slot + 1]

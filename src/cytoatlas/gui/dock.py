@@ -39,6 +39,7 @@ class MainDock(QWidget):
         layout.addWidget(self.tabs, 1)
         layout.addWidget(self.jobs)
 
+        self.scene.closed.connect(self.jobs.cancel)
         self.workspace.fit_changed.connect(self._go_to_results)
         self._go_to_results()
 

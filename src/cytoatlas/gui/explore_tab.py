@@ -122,11 +122,11 @@ class ExploreTab(QWidget):
             self.note.setText("Fit a panel in the Data tab first.")
             return
         row = space.ready.types.loc[str(space.selected_type)].to_dict()
-        lines = [f"{space.selected_type} has density in {row['voxels']:,} voxels."]
+        lines = [f"Present in {row['voxels']:,} voxels."]
         if twins := row["indistinguishable_from"]:
             lines = [f"Indistinguishable from {twins}: only their sum is known."]
         elif not row["voxels"]:
-            lines = [f"{space.selected_type} was not detected in any voxel."]
+            lines = ["Not detected in any voxel."]
         if (side := row.get("hemisphere", "both hemispheres")) != "both hemispheres":
             lines.append(f"Regions are of the {side}.")
         lines += ["Other inputs were loaded since this fit."] * space.is_stale

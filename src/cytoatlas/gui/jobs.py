@@ -88,14 +88,13 @@ class JobBar(QWidget):
             application.aboutToQuit.connect(job.cancel)
         worker = FunctionWorker(job.run)
         worker.returned.connect(self._on_returned)
-        worker.start()
-        self._say("")
         self._show_progress()
         self._poll.start(50)
         self._announce()
+        worker.start()
 
     def cancel(self) -> None:
-        """Stop the job. The bar is free at once, and whatever the worker still returns is dropped."""
+        """Stop the job. The bar is free at once, and a late result is dropped."""
         if self._job is not None:
             self._job.cancel()
             self._end("Cancelled.")

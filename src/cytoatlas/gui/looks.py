@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_rgba
-from napari.utils.colormaps import Colormap, DirectLabelColormap
+from napari.utils.colormaps import Colormap, CyclicLabelColormap, DirectLabelColormap
 
 from cytoatlas.arrays import Floats
 from cytoatlas.data.annotation import Annotation
@@ -17,7 +17,7 @@ from cytoatlas.density.result import OF_WHOLE_FIT, Fit, Quantity
 from cytoatlas.plot.shell import brain_shell
 
 # Okabe and Ito's colour-blind-safe set, less black; those unlike the main map come first.
-PIN_COLORS = ("#56b4e9", "#009e73", "#cc79a7", "#0072b2", "#f0e442", "#e69f00", "#d55e00")
+PIN_COLORS = ("#009e73", "#56b4e9", "#cc79a7", "#0072b2", "#f0e442", "#e69f00", "#d55e00")
 _NO_RESULT = (0.5, 0.5, 0.5, 0.45)
 
 
@@ -31,12 +31,14 @@ class LayerSpec(NamedTuple):
 
 def labels_spec(annotation: Annotation) -> LayerSpec:
     """Describe the regions, faint enough to see a map through."""
-    ids = annotation.label_ids.tolist()
-    colors = {i: _region_color(annotation.regions[i]) for i in ids}
-    settings = _placed(annotation.grid, "Regions", annotation.source.simulated) | {
-        "colormap": DirectLabelColormap(color_dict=colors | {None: (0, 0, 0, 0)}),
-        "opacity": 0.15,
-    }
+    colors = {i: _region_color(annotation.regions[i]) for i in annotation.label_ids.tolist()}
+    clear = (0, 0, 0, 0)
+    if max(colors) < 4096:  # napari spends a second compiling the other kind
+        colormap = CyclicLabelColormap([colors.get(i, clear) for i in range(max(colors) + 1)])
+    else:
+        colormap = DirectLabelColormap(color_dict=colors | {None: clear})
+    settings = _placed(annotation.grid, "Regions", annotation.source.simulated)
+    settings |= {"colormap": colormap, "opacity": 0.15}
     return LayerSpec(annotation.labels.copy(), settings, "labels")
 
 
@@ -60,13 +62,17 @@ def fit_spec(fit: Fit, cell_type: str, quantity: Quantity, color: str | None = N
     if color is not None:
         hue = to_rgba(color)[:3]
         colormap = Colormap([(*hue, 0), (*hue, 0.8), (*hue, 1)], name=f"cytoatlas {color}")
-        spec.settings.update(colormap=colormap, name=f"Pinned: {spec.settings['name']}")
+        spec.settings.update(
+            colormap=colormap, opacity=0.75, name=f"Pinned: {spec.settings['name']}"
+        )
     return spec
 
 
 def map_spec(volume: Floats, grid: Grid, name: str, simulated: bool, *, signed: bool) -> LayerSpec:
     """Describe a map in its own units. It fades out towards 0, and NaN is grey in slices."""
     largest = float(np.nanmax(np.abs(volume), initial=0)) or 1.0
+    if signed:
+        largest = 0.5 if largest <= 0.5 else max(largest, 1.0)  # napari ticks only round numbers
     settings = _placed(grid, name, simulated) | {
         "colormap": _fading_colormap(signed),
         "contrast_limits": (-largest if signed else 0, largest),

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
+from magicgui.types import FileDialogMode
 from magicgui.widgets import Container, FileEdit
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSortFilterProxyModel, Qt
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
     QLabel,
-    QSizePolicy,
     QTableView,
     QWidget,
 )
@@ -26,13 +26,13 @@ def plain_label(text: str = "") -> QLabel:
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     label.setWordWrap(True)
     label.setMinimumWidth(100)  # a long path must not widen the dock
-    label.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
     return label
 
 
 def file_field(label: str, tooltip: str, *, patterns: str = "", folder: bool = False) -> FileEdit:
     """Make a path field with a compact browse button."""
-    field = FileEdit(mode="d" if folder else "r", filter=patterns or None, label=label)
+    mode = FileDialogMode.EXISTING_DIRECTORY if folder else FileDialogMode.EXISTING_FILE
+    field = FileEdit(mode=mode, filter=patterns or None, label=label)
     field.tooltip = tooltip
     field.line_edit.native.setPlaceholderText(tooltip)
     field.choose_btn.text = "…"

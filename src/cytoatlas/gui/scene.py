@@ -1,12 +1,14 @@
 """Turns a workspace into a few napari layers, whose data is swapped as the selection changes."""
 
 import weakref
+from collections import deque
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
 import napari
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QEvent, QObject, QTimer, Signal
+from superqt.utils import FunctionWorker
 
 from cytoatlas.density.result import OF_WHOLE_FIT, UNITS
 from cytoatlas.gui.contributions import HANDOVER
@@ -29,17 +31,23 @@ def scene_of(viewer: napari.Viewer) -> "Scene":
     return _scenes[viewer]
 
 
-class Scene:
+class Scene(QObject):
     """Keeps layers in step with a workspace. From the bottom: labels, shell, map, pins."""
 
+    closed = Signal()
+
     def __init__(self, viewer: napari.Viewer, workspace: Workspace) -> None:
+        super().__init__()
         self.workspace = workspace
-        self._viewer = weakref.ref(viewer)
+        self._viewer: Callable[[], napari.Viewer | None] = weakref.ref(viewer)
         self._layers: dict[str, Any] = {}
         self._keys: dict[str, Hashable] = {}
         self._pin_colors: dict[str, str] = {}
         self._framed = False
-        self._soon = QTimer()
+        self._building: str | None = None
+        # Each takes napari up to 0.15 s, so each gets its own turn of the event loop.
+        self._steps: deque[Callable[[napari.Viewer], None]] = deque()
+        self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self.update)
 
@@ -48,20 +56,27 @@ class Scene:
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.dims.events.ndisplay.connect(self._on_display_changed)
+        window = viewer.window.main_menu.window()
+        window.installEventFilter(self)
+        window.destroyed.connect(self._on_closed)
         self._adopt(viewer)
 
     @property
     def is_settled(self) -> bool:
         """Whether the layers show the workspace's present state."""
-        return not self._soon.isActive()
+        return not self._soon.isActive() and self._building is None
 
     def layer(self, role: str) -> Any:
         """Return the layer for "labels", "shell", "map" or "pin NAME", if it is in the viewer."""
         return self._layers.get(role)
 
     def update(self) -> None:
-        """Take one step towards the workspace's state. Adding a layer is slow, so it ends a step."""
-        if (viewer := self._viewer()) is None:
+        """Take a step towards the workspace's state. A new layer is built in a worker."""
+        if (viewer := self._viewer()) is None or self._building is not None:
+            return
+        if self._steps:
+            self._steps.popleft()(viewer)
+            self._update_soon()
             return
         self._adopt(viewer)
         wishes = self._wishes()
@@ -74,13 +89,12 @@ class Scene:
                 self._drop(viewer, role)
             self._keys[role] = key
             if role not in self._layers:
-                self._add(viewer, role, describe())
-                self._update_soon()
+                self._build(role, describe)
                 return
             _swap(self._layers[role], describe())
-        if wishes and not self._framed:
-            self._frame(viewer)
         self._caption(viewer)
+        if self._steps:
+            self._update_soon()
 
     def _wishes(self) -> dict[str, Wish]:
         space, wishes = self.workspace, dict[str, Wish]()
@@ -102,8 +116,19 @@ class Scene:
         self._pin_colors = colors
         return colors
 
-    def _add(self, viewer: napari.Viewer, role: str, spec: LayerSpec) -> None:
-        layer = napari.layers.Layer.create(*spec)
+    def _build(self, role: str, describe: Callable[[], LayerSpec]) -> None:
+        self._building = role
+        worker = FunctionWorker(lambda: napari.layers.Layer.create(*describe()))
+        worker.returned.connect(self._queue_insertion)
+        worker.finished.connect(self._on_built)
+        worker.start()
+
+    def _queue_insertion(self, layer: Any) -> None:
+        insertion = partial(self._insert, str(self._building), layer)
+        self._steps.extend([insertion] if self._framed else [_go_3d, insertion, _frame])
+        self._framed = True
+
+    def _insert(self, role: str, layer: Any, viewer: napari.Viewer) -> None:
         if role == "shell":
             layer.visible = viewer.dims.ndisplay == 3
         over = [r for r in self._layers if role == "labels" or (role == "shell" and r != "labels")]
@@ -113,12 +138,26 @@ class Scene:
         if "map" in self._layers:
             viewer.layers.selection.active = self._layers["map"]
 
+    def _on_built(self, *_: object) -> None:
+        self._building = None
+        self._update_soon()
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:  # noqa: N802
+        """Notice ``viewer.close()``. A close by hand may be called off, so it counts once done."""
+        if event is not None and event.type() == QEvent.Type.Close and not event.spontaneous():
+            self._on_closed()
+        return False
+
+    def _on_closed(self) -> None:
+        self._viewer = lambda: None
+        self.closed.emit()
+
     def _take(self, role: str, layer: Any) -> None:
         self._layers[role] = layer
         if role == "labels":
             layer.editable = False
         elif role != "shell":
-            layer.colorbar.visible = True
+            self._steps.append(lambda _: setattr(layer.colorbar, "visible", True))
 
     def _drop(self, viewer: napari.Viewer, role: str) -> None:
         self._keys.pop(role, None)
@@ -133,20 +172,13 @@ class Scene:
             role = "labels" if isinstance(layer, napari.layers.Labels) else "map"
             self._drop(viewer, role)
             self._take(role, layer)
+            layer.name = layer.name.removesuffix(" [1]")  # its namesake has just gone
             if role == "labels":
                 self._keys[role] = handover.atlas.annotation
         if handover is not None and handover.fit is not None:
             self.workspace.show(handover.fit)
         elif handover is not None:
             self.workspace.set_fit(None, Inputs.given(handover.atlas, handover.panel))
-
-    def _frame(self, viewer: napari.Viewer) -> None:
-        """Show the first brain in 3D, from above its left front."""
-        self._framed = True
-        viewer.dims.ndisplay = 3
-        viewer.canvas.overlays.scale_bar.visible = True
-        viewer.scene.camera.set_view_direction((0.35, 0.5, 0.8), up_direction=(0, -1, 0))
-        viewer.fit_to_view()
 
     def _caption(self, viewer: napari.Viewer) -> None:
         space, text = self.workspace, viewer.canvas.overlays.text
@@ -161,7 +193,7 @@ class Scene:
         text.text, text.position, text.visible = "\n".join(lines), "top_left", True
 
     def _update_soon(self) -> None:
-        self._soon.start(0)
+        self._soon.start(1)
 
     def _on_inserted(self, event: Any) -> None:
         if HANDOVER in event.value.metadata:
@@ -184,6 +216,19 @@ class Scene:
             viewer.dims.order = tuple(sorted(viewer.dims.order))  # swapped axes mirror the brain
         if "shell" in self._layers:
             self._layers["shell"].visible = in_3d
+
+
+def _go_3d(viewer: napari.Viewer) -> None:
+    viewer.dims.ndisplay = 3
+    viewer.dims.ndim = max(viewer.dims.ndim, 3)  # builds the sliders ahead of the first layer
+
+
+def _frame(viewer: napari.Viewer) -> None:
+    """Show the brain from above its left front."""
+    viewer.canvas.overlays.scale_bar.visible = True
+    viewer.scene.camera.set_view_direction((0.35, 0.5, 0.8), up_direction=(0, -1, 0))
+    viewer.fit_to_view()
+    viewer.scene.camera.zoom *= 1.15  # a brain does not fill the corners of its box
 
 
 def _swap(layer: Any, spec: LayerSpec) -> None:

@@ -85,7 +85,7 @@ def read_expression(
     if n_voxels * file.count > MAX_VALUES:
         raise InputError(f"{file.path.name} is too large: the limit is {MAX_VALUES:,} values.")
     dtype = np.float64 if file.dtype.kind == "f" and file.dtype.itemsize > 4 else np.float32
-    matrix = np.empty((n_voxels, file.count), dtype)
+    matrix: Floats = np.empty((n_voxels, file.count), dtype)
     section_sizes = mask.sum(axis=(1, 2))
     section_sizes = section_sizes[section_sizes > 0]
     # Each volume is gathered in the order in which it lies in memory.
@@ -102,7 +102,7 @@ def read_expression(
                 values[np.abs(values) <= file.step / 2] = 0
             values[values == NOT_MEASURED] = np.nan
             blank_sections[position] = _mark_blank_sections(values, section_sizes)
-            n_missing += np.count_nonzero(np.isnan(values))
+            n_missing += int(np.count_nonzero(np.isnan(values)))
             if not (values > 0).any():
                 silent.append(symbols[position])
         matrix[:, span] = by_gene.T

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from isal import isal_zlib
 from xopen import xopen
@@ -17,6 +17,7 @@ from cytoatlas.errors import InputError
 PathLike = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
+_CORRUPT = cast("tuple[type[Exception], ...]", (zlib.error, isal_zlib.error))
 
 
 def as_path(path: PathLike) -> Path:
@@ -34,7 +35,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
             yield stream
     except EOFError:
         raise InputError(f"{path.name} is truncated: it ends before its data does.") from None
-    except (zlib.error, isal_zlib.error) as error:
+    except _CORRUPT as error:
         raise InputError(f"{path.name} is damaged: {error}.") from None
     except OSError as error:
         cause = f"cannot be read: {error.strerror}" if error.errno else f"is damaged: {error}"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import nibabel as nib
 import numpy as np
@@ -48,7 +48,7 @@ class NiftiFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         image = _load_header(path)
-        self._proxy: Any = image.dataobj
+        self._proxy = cast("Any", image.dataobj)
         self.dtype: np.dtype[Any] = self._proxy.dtype
         self.count = math.prod(image.shape[3:])
         if len(image.shape) < 3 or min(image.shape) < 1 or self.dtype.kind not in "iuf":

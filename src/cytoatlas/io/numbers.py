@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from statistics import mode
 
@@ -20,9 +20,10 @@ MAX_VALUES = 500_000_000
 # Columns that describe a row, even where they hold numbers.
 _DESCRIPTION = re.compile(
     r"(gene|entrez|ensembl|ncbi|mgi|probe)+ids?|entrez(gene)?|ensembl|accession|id|index"
-    r"|(gene)?description|(gene)?biotype|chr(omosome)?|(gene)?length|notes?|comments?"
+    r"|unnamed0|chr(omosome)?|(gene)?length"
 )
 _TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_MISTYPED = re.compile(r"[^\w\s]|\d+[^\w]")
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -76,25 +77,39 @@ def read_numbers(path: Path, runner: Runner) -> NumberTable:
 
 
 def _find_header(path: Path, rows: Iterator[Row]) -> tuple[Row, list[Row]]:
-    """Return the first row that spans the table, and a sample of the rows below it."""
-    sample = list(islice(rows, 100))
+    """Return the row that names the columns, and a sample of the rows below it."""
+    sample = [row for row in islice(rows, 100) if not is_comment(row)]
     if not sample:
         raise InputError(f"{path.name} is empty.")
     width = mode(row.used for row in sample[::-1] if row.used > 1 or row is sample[0])
-    for position, row in enumerate(sample):
-        filled = [cell for cell in row.cells if cell.strip()]
-        if width < 2 or 2 * len(filled) < width or row.used < max(width - 1, min(width, 2)):
-            continue
-        below = sample[position + 1 :]
-        if is_comment(row) or (below and not any(map(_is_number, below[0].cells))):
-            continue  # a second row of text follows, which is the header
-        numbers = [cell for cell in filled[1:] if _is_number(cell)]
-        if len(numbers) == len(filled) - 1 and (
-            len(set(numbers)) < len(numbers) or any(re.search(r"[.,]\d\d", n) for n in numbers)
-        ):
-            raise InputError(f"{path.name} has no header: line {row.line} holds numbers.")
-        return row, below
-    raise InputError(f"{path.name} is not a table of numbers with a header and a column of names.")
+    spanning = [
+        row
+        for row in sample
+        if row.used >= max(width - 1, min(width, 2)) and 2 * len(_filled(row)) >= width > 1
+    ]
+    if not spanning:
+        raise InputError(f"{path.name} is not a table with a header and a column of names.")
+
+    # Rows of text may follow each other: a long title, classes, the names, their units.
+    texts = list(takewhile(lambda row: not any(map(_is_number, _filled(row))), spanning[1:]))
+    header = max([*texts[::-1], spanning[0]], key=_fitness_as_header)
+    numbers = [cell for cell in _filled(header)[1:] if _is_number(cell)]
+    if len(numbers) == len(_filled(header)) - 1 and (
+        len(set(numbers)) < len(numbers) or any(re.search(r"[.,]\d\d", n) for n in numbers)
+    ):
+        raise InputError(f"{path.name} has no header: line {header.line} holds numbers.")
+    units = [
+        row for row in texts if len(set(row.cells[1:])) < len(row.cells[1:]) or not row.text(0)
+    ]
+    return header, [row for row in sample if row.line > header.line and row not in units]
+
+
+def _fitness_as_header(row: Row) -> tuple[int, bool]:
+    return len(set(row.cells)), plain_title(row.text(0)) in ("", *SYMBOL_TITLES)
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell for cell in row.cells if cell.strip()]
 
 
 def _sort_columns(
@@ -102,18 +117,20 @@ def _sort_columns(
 ) -> tuple[int, list[int]]:
     """Return the column of row labels, and the columns of values."""
     plain = [plain_title(title) for title in titles]
-    leading = 1
-    while leading < len(titles) - 1 and _is_text_column(sample, leading):
-        leading += 1
-    titled = [plain.index(title) for title in SYMBOL_TITLES if title in plain]
-    label_column = next((i for i in titled if _is_text_column(sample, i)), leading - 1)
+    cells = [[row.text(column) for row in sample if row.used > 1] for column in range(len(titles))]
+    words = [column for column, texts in enumerate(cells) if _are_words(texts)]
+    titled = [column for title in SYMBOL_TITLES for column in words if plain[column] == title]
+    if titled:
+        label_column = titled[0]
+    else:  # the first column, or the second after row numbers
+        label_column = int(words[:1] == [1] and not titles[0] and len(set(cells[1])) > 1)
     columns = [
         column
-        for column in range(leading, len(titles))
-        if column != label_column
-        and plain[column] not in _TOTALS + SYMBOL_TITLES
+        for column in range(len(titles))
+        if column not in (label_column, *words)
+        and plain[column] not in _TOTALS
         and not _DESCRIPTION.fullmatch(plain[column])
-        and (titles[column] or any(row.text(column) for row in sample))
+        and (titles[column] or (column > label_column and any(cells[column])))
     ]
     if not columns:
         raise InputError(f"{path.name} has no column of numbers.")
@@ -122,9 +139,11 @@ def _sort_columns(
     return label_column, columns
 
 
-def _is_text_column(sample: Sequence[Row], column: int) -> bool:
-    texts = [row.text(column) for row in sample if row.text(column).casefold() not in MISSING]
-    return 2 * sum(not _is_number(text) for text in texts) > len(texts)
+def _are_words(texts: Sequence[str]) -> bool:
+    """Tell names and remarks from numbers, even from numbers that are mistyped."""
+    texts = [text for text in texts if text.casefold() not in MISSING]
+    words = [text for text in texts if not _is_number(text) and not _MISTYPED.match(text)]
+    return len(words) > 0.75 * len(texts)
 
 
 def _is_number(cell: str) -> bool:

@@ -40,7 +40,7 @@ def sample_paths() -> dict[str, Path]:
 
 
 def read_sample(*, runner: Runner | None = None) -> Sample:
-    """Read the simulated sample: 16 made-up cell types in a made-up mouse brain."""
+    """Read the simulated sample: 18 made-up cell types in a made-up mouse brain."""
     runner, paths = runner or Runner(), sample_paths()
     atlas_files = (paths[role] for role in ("expression", "genes", "annotation", "regions"))
     atlas = read_atlas(*atlas_files, runner=runner)

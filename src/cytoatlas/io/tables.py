@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
     def text(self, column: int) -> str:
         """Return a cell without its padding, or "" past the row's end."""
-        return self.cells[column].strip() if column < len(self.cells) else ""
+        return self.cells[column].replace("\xa0", " ").strip() if column < len(self.cells) else ""
 
 
 def read_rows(path: Path) -> Iterator[Row]:
@@ -105,9 +105,13 @@ def lacks_corner(header: Row, body: Sequence[Row]) -> bool:
 
 
 def is_comment(row: Row) -> bool:
-    """Tell whether a row starts with ``#`` and a space, or is one cell that starts with ``#``."""
+    """Tell a comment from a row such as ``#gene,A,B``."""
     first = row.text(0)
-    return first.startswith("#") and (row.used == 1 or first[1:2] in ("", " ", "#"))
+    return (
+        first == "#"
+        or first.startswith(("# ", "##"))
+        or (first.startswith(("#", "```")) and row.used == 1)
+    )
 
 
 def plain_title(cell: str) -> str:

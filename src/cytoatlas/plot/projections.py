@@ -23,7 +23,7 @@ class View(NamedTuple):
 
 
 VIEWS = (View("sagittal", 2, 1, 0), View("coronal", 0, 1, 2), View("horizontal", 1, 0, 2))
-_ENDS = ("AP", "DV", "LR")
+_ENDS = (("A", "P"), ("D", "V"), ("L", "R"))
 
 
 def density(fit: Fit, cell_type: str | int) -> Figure:
@@ -51,7 +51,7 @@ def _draw_projection(axes: Axes, volume: Floats, atlas: Atlas, view: View) -> Ax
     tall, wide = (atlas.grid.voxel_size[axis] / 1000 for axis in order[1:])
     extent = (0, flat.shape[1] * wide, flat.shape[0] * tall, 0)
     image = axes.imshow(flat, cmap="inferno_r", extent=extent, interpolation="nearest")
-    x, y, heights = silhouette(atlas.mask.transpose(order).any(axis=0))
+    x, y, heights = silhouette(atlas.mask.transpose(order).max(axis=0))
     axes.contour((x + 0.5) * wide, (y + 0.5) * tall, heights, [0.5], colors="0.3", linewidths=0.7)
     axes.set(xlim=extent[:2], ylim=extent[2:])
     axes.set_axis_off()

@@ -68,7 +68,7 @@ def _shapes() -> list[tuple[str, Bools]]:
 
     def ellipsoid(centre: tuple[float, ...], radii: tuple[float, ...]) -> Bools:
         axes = zip((ap, dv, out), centre, radii, strict=True)
-        return np.sum([((axis - at) / radius) ** 2 for axis, at, radius in axes], axis=0) < 0.9999
+        return np.asarray(sum(((axis - at) / radius) ** 2 for axis, at, radius in axes) < 0.9999)
 
     cerebrum = ellipsoid((6.7, 3.8, 1.9), (3.2, 2.9, 3.0)) | ellipsoid(
         (4.6, 3.7, 1.2), (2.8, 2.4, 2.3)

@@ -19,15 +19,17 @@ HOMES: dict[str, tuple[str, dict[str, float]]] = {
     "Thalamic relay neurons": ("excitatory", {"TH": 1.0}),
     "Cortical interneurons": ("inhibitory", {"CTXu": 0.2, "CTXd": 0.2, "HIP": 0.2}),
     "Medium spiny neurons": ("inhibitory", {"CP": 1.2, "ACB": 1.0}),
+    "Pallidal neurons": ("inhibitory", {"PAL": 0.6}),
     "Olfactory granule cells": ("inhibitory", {"MOB": 1.2}),
     "Purkinje cells": ("inhibitory", {"CBX": 0.9}),
     "Cerebellar granule cells": ("excitatory", {"CBX": 0.6}),
     "Dopaminergic neurons": ("modulatory", {"SN": 1.2}),
-    "Peptidergic neurons": ("modulatory", {"HY": 0.8, "PAL": 0.3}),
+    "Peptidergic neurons": ("modulatory", {"HY": 1.0}),
     "Brain-stem neurons": ("modulatory", {"MY": 0.7, "P": 0.7, "MB": 0.5, "CBN": 0.7}),
-    "Oligodendrocytes": ("glia", {"FT": 0.9, "P": 0.2, "MY": 0.2, "PAL": 0.2}),
+    "Oligodendrocytes": ("glia", {"FT": 1.2, "P": 0.15, "MY": 0.15}),
     "Astrocytes": ("glia", {"root": 0.12}),
     "Ependymal cells": ("glia", {"VS": 1.0}),
+    "Schwann cells": ("glia", {}),  # in the panel, but not in the brain
 }
 PANEL_GENES, SHARED_GENES, ATLAS_ONLY_GENES = 600, 200, 10
 
@@ -76,8 +78,11 @@ def simulate_brain(seed: int = 0) -> SimulatedBrain:
 
 
 def _density(annotation: Annotation, name: str, rng: np.random.Generator) -> Floats:
-    plateau = sum(level * annotation.region_mask(key) for key, level in HOMES[name][1].items())
-    softened = ndimage.gaussian_filter(np.asarray(plateau, np.float64), 0.5)
+    nowhere = np.zeros(annotation.grid.shape)
+    plateau = nowhere + sum(
+        level * annotation.region_mask(key) for key, level in HOMES[name][1].items()
+    )
+    softened = ndimage.gaussian_filter(plateau, 0.5)
     texture = ndimage.gaussian_filter(rng.standard_normal(softened.shape), 3)
     density: Floats = softened * np.exp(0.2 * texture / texture.std())
     if name in ("Purkinje cells", "Cerebellar granule cells"):

@@ -1,0 +1,17 @@
+"""Run the benchmarks: all of them, or those that are named."""
+
+import argparse
+import importlib
+
+from timing import machine
+
+SUITES = ("solver", "interfaces")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=", ".join(SUITES))
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    print(machine(), end="\n\n")
+    for suite in arguments.suites or SUITES:
+        importlib.import_module(suite).main(arguments.rounds)

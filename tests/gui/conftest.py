@@ -1,0 +1,82 @@
+import threading
+
+import pytest
+from qtpy.QtCore import Qt, QThreadPool
+
+from cytoatlas.density.problem import Problem
+
+
+class Driver:
+    """A real viewer with the real dock, worked as a user would."""
+
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot = viewer, qtbot
+        self.open_dock()
+
+    def open_dock(self):
+        add = self.viewer.window.add_plugin_dock_widget
+        self.frame, self.dock = add("napari-cytoatlas", "Cell-type maps")
+        self.workspace, self.layer = self.dock.workspace, self.dock.scene.layer
+
+    def choose(self, paths, scale="log"):
+        for role, path in paths.items():
+            self.dock.data.files[role].value = path
+        self.dock.data.scale.value = scale
+
+    def click(self, button, settle=True):
+        self.qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+        if settle:
+            self.settle()
+
+    def settle(self):
+        self.qtbot.waitUntil(
+            lambda: not self.dock.jobs.is_busy and self.dock.scene.is_settled, timeout=120_000
+        )
+
+    def fit(self, phantom):
+        self.choose(phantom.paths)
+        self.click(self.dock.data.fit_button)
+
+    def pick(self, text):
+        self.dock.explore.search.clear()
+        self.qtbot.keyClicks(self.dock.explore.search, text)
+        self.qtbot.keyClick(self.dock.explore.search, Qt.Key.Key_Return)
+        self.settle()
+
+    @property
+    def message(self):
+        return self.dock.jobs.message.text()
+
+    @property
+    def names(self):
+        return [layer.name for layer in self.viewer.layers]
+
+
+@pytest.fixture
+def app(make_napari_viewer, qtbot, npe2pm):
+    npe2pm.register(
+        pytest.importorskip("npe2").PluginManifest.from_distribution("napari-cytoatlas")
+    )
+    driver = Driver(make_napari_viewer(), qtbot)
+    yield driver
+    assert QThreadPool.globalInstance().waitForDone(20_000)
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Holds each chunk of voxels at its start until `release` is set."""
+
+    class Gate:
+        reached, release, passed = threading.Event(), threading.Event(), []
+
+    def block(problem, rows, original=Problem.block):
+        Gate.reached.set()
+        assert Gate.release.wait(20)
+        Gate.passed.append(threading.current_thread())
+        return original(problem, rows)
+
+    Gate.release.set()
+    monkeypatch.setattr(Problem, "block", block)
+    monkeypatch.setattr("cytoatlas.density.problem.CHUNK_VOXELS", 4)
+    yield Gate
+    Gate.release.set()

@@ -1,0 +1,50 @@
+import numpy as np
+from matplotlib.colors import to_rgba
+
+import cytoatlas as ca
+from cytoatlas.gui.contributions import get_reader
+
+
+def test_the_sample_is_adopted_and_fits(app):
+    labels, image = app.viewer.open_sample("napari-cytoatlas", "simulated_brain")
+    app.settle()
+    assert (app.layer("labels"), app.layer("map")) == (labels, image)
+    cerebellum = app.workspace.shown_atlas.annotation.regions.find("CBX")
+    np.testing.assert_allclose(
+        labels.get_color(cerebellum.id), to_rgba(cerebellum.color), atol=1e-6
+    )
+    app.click(app.dock.data.fit_button)
+    assert list(app.viewer.layers) == [labels, app.layer("shell"), image]
+    assert all("simulated" in name for name in app.names)
+    assert app.workspace.selected_type in image.name
+
+
+def test_a_study_opens_by_its_folder_and_replaces_what_was_shown(app, phantom, tmp_path):
+    saved = phantom.fit(hemisphere="left")
+    ca.save(saved, tmp_path / "study")
+    app.fit(phantom)
+    app.viewer.open(tmp_path / "study", plugin="napari-cytoatlas")
+    app.settle()
+    assert app.workspace.fit.hash == saved.hash
+    assert app.names == ["Regions", "Brain shell", "Everywhere density"]
+
+
+def test_the_reader_takes_our_maps_and_nobody_elses_files(app, phantom, tmp_path):
+    fit = phantom.fit()
+    path = ca.write_maps(fit, tmp_path / "maps")[0]
+    (layer,) = app.viewer.open(path, plugin="napari-cytoatlas")
+    np.testing.assert_array_equal(layer.data, np.nan_to_num(fit.volume("Left front")))
+    foreign = phantom.paths["annotation"].rename(tmp_path / "their_density.nii.gz")
+    assert [get_reader(str(other)) for other in (foreign, phantom.folder)] == [None, None]
+
+
+def test_left_is_on_the_left_when_seen_from_behind(app, phantom):
+    ca.view(phantom.fit(), "Left front", viewer=app.viewer)
+    app.viewer.show()
+    app.settle()
+    app.viewer.scene.camera.set_view_direction((-1, 0, 0), up_direction=(0, -1, 0))
+    app.layer("map").colorbar.visible = False
+    picture = app.viewer.screenshot(flash=False).astype(int)
+    rows, columns = np.nonzero((picture[..., 0] > 200) & (picture[..., 2] < 120))
+    assert columns.mean() < 0.45 * picture.shape[1]
+    assert rows.mean() < 0.48 * picture.shape[0]

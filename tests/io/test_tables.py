@@ -1,0 +1,180 @@
+import csv
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import REGIONS, TYPES
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cytoatlas as ca
+from cytoatlas.io.genes import read_genes
+from cytoatlas.io.regions import read_origins, read_regions
+
+FORMS = {
+    "tabs": lambda t: t.to_csv(sep="\t"),
+    "semicolons and decimal commas": lambda t: t.to_csv(sep=";", decimal=","),
+    "quoted decimal commas": lambda t: t.to_csv(decimal=","),
+    "Windows": lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n"),
+    "title": lambda t: "Table S1. Means, by type\n\n" + t.to_csv(),
+    "padded title and rows": lambda t: "Table S1,,,\n,,,\n" + t.to_csv() + ",,,\n\n",
+    "comments": lambda t: "# made in 2024, by us, for you, today\n" + t.to_csv() + "# end\n",
+    "footnote and total": lambda t: t.to_csv() + "Total,1,2,3\nSource: our lab\n",
+    "no corner": lambda t: t.rename_axis(None).to_csv(),
+    "R's write.table": lambda t: t.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
+    "row numbers": lambda t: t.reset_index().to_csv(),
+    "ids": lambda t: t.assign(entrez_id=range(60), description="a gene").to_csv(),
+    "genes last": lambda t: t.assign(Symbol=t.index).to_csv(index=False),
+    "units": lambda t: t.to_csv().replace("\n", "\n-,log,log,log\n", 1),
+    "classes above": lambda t: "class,Neuron,Neuron,Glia\n" + t.to_csv(),
+    "transposed": lambda t: t.T.to_csv(),
+    "transposed with its corner": lambda t: t.T.to_csv(index_label="gene"),
+    "spaces": lambda t: t.to_csv().replace(",", " , "),
+    "trailing separators": lambda t: t.to_csv(lineterminator=",\n"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_a_panel_reads_the_same_however_it_was_saved(phantom, form, compress):
+    phantom.paths["panel"].write_bytes(compress(FORMS[form](phantom.table).encode()))
+    panel = phantom.panel()
+    assert (list(panel.types), list(panel.genes)) == (TYPES, phantom.genes)
+    np.testing.assert_array_equal(panel.profiles, phantom.profiles)
+
+
+NAMES = [
+    "L5/6 NP",
+    "$a^",
+    "<i>x</i>",
+    "=1+1",
+    "../x",
+    "a, b",
+    'say "x"',
+    "é",
+    "0",
+    "1",
+    "NA",
+    "a;b",
+]
+
+
+@given(st.lists(st.sampled_from(NAMES), min_size=1, unique=True), st.sampled_from(",;\t"))
+def test_odd_type_names_are_kept(tmp_path_factory, types, separator):
+    path = tmp_path_factory.mktemp("names") / "panel.csv"
+    values = np.random.default_rng(0).uniform(0, 9, (20, len(types)))
+    pd.DataFrame(values, [f"G{g}" for g in range(20)], types).to_csv(path, sep=separator)
+    panel = ca.read_panel(path, scale="log")
+    assert list(panel.types) == types
+    np.testing.assert_array_equal(panel.profiles, values.T)
+
+
+def test_more_types_than_genes(tmp_path):
+    index = pd.Index([f"Gene{g}" for g in range(60)], name="gene")
+    table = pd.DataFrame(np.ones((60, 90)), index, [f"cluster {t}" for t in range(90)])
+    for saved in (table, table.T):
+        saved.to_csv(tmp_path / "p.csv")
+        assert ca.read_panel(tmp_path / "p.csv").genes == tuple(index)
+
+
+def test_a_wrong_orientation_is_named_at_the_match(phantom):
+    panel = ca.read_panel(phantom.paths["panel"], scale="log", genes_in="columns")
+    with pytest.raises(ca.InputError, match="types look like genes"):
+        ca.fit(phantom.atlas(), panel)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"gene,A,B\nx,1,2\ny,high,3\nz,1,1\n", "line 3, column 'A': 'high' is text"),
+        (b"gene,A,B\nx,low,2\ny,1,3\nz,1,1\n", "line 2, column 'A': 'low' is text"),
+        (b"gene,A,B\nx,1,2\ny,1_0,3\n", "'1_0' is text"),
+        (b"gene,A,B\nx,1,2\ny,1,-Inf\n", "line 3, column 'B': '-Inf' is infinite"),
+        (b"gene,A,B\nx,1,2\ny,1,1e999\n", "is infinite"),
+        (b"gene,A,B\nx,1,2\ny,1,3\nz,1", "line 4 has 2 cells.*truncated"),
+        (b"gene,A,B\nx,1,2\ny,1,3\nz,1,2,3\n", "line 4 has 4 cells"),
+        (gzip.compress(b"gene,A,B\nx,1,2\n" * 50)[:-12], "is truncated"),
+        (b"gene;A;B\nx;1,234;2\ny;7;3\n", "'1,234' is ambiguous"),
+        (b"gene;A;B\nx;1.234;0,5\ny;7;3\n", "ambiguous"),
+        (b"x,1.25,2.5\ny,1,3\nz,1,1\n", "has no header"),
+        (b"gene,A,,B\nx,1,2,3\ny,1,3,4\n", "column 3 has values but no name"),
+        (b"gene,A,B\n", "no values"),
+        (b"", "is empty"),
+        (b"gene,\xe9,B\nx,1,2\n", "not UTF-8"),
+    ],
+)
+def test_a_bad_panel_is_refused_by_its_cause(tmp_path, text, cause):
+    (tmp_path / "bad.csv").write_bytes(text)
+    with pytest.raises(ca.InputError, match=f"bad.csv.*{cause}"):
+        ca.read_panel(tmp_path / "bad.csv", scale="log")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Gad1\nNan\n\nSst\n",
+        "Gad1, Nan, Sst",
+        "Genes of the atlas\n\nGene Symbol\nGad1\nNan\nSst",
+        "entrez_id;SYMBOL\n1;Gad1\n2; Nan\n;\n3;Sst\n",
+        '"x"\n"1" "Gad1"\n"2" "Nan"\n"3" "Sst"\n',
+        ",0\n0,Gad1\n1,Nan\n2,Sst\n",
+    ],
+)
+def test_gene_lists(tmp_path, text):
+    (tmp_path / "genes.txt").write_text(text)
+    assert read_genes(tmp_path / "genes.txt") == ["Gad1", "Nan", "Sst"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("symbol,id\nGad1,1\n,2\n", "line 3: the gene's symbol is empty"),
+        ("a,b\nc,d\n", "none is titled"),
+    ],
+)
+def test_a_bad_gene_list(tmp_path, text, cause):
+    (tmp_path / "genes.csv").write_text(text)
+    with pytest.raises(ca.InputError, match=f"genes.csv.*{cause}"):
+        read_genes(tmp_path / "genes.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Our regions\n\n" + REGIONS.replace(",", ";").replace("parent_id", "Parent ID"),
+        REGIONS.replace(",997\n", ",997.0\n").replace("brain,\n", "brain,NA\n"),
+        REGIONS.replace(",997\n", ",root\n") + "\nSource: the lab\n",
+    ],
+)
+def test_region_tables(phantom, text):
+    clean = dict(read_regions(phantom.paths["regions"]))
+    phantom.paths["regions"].write_text(text)
+    assert dict(read_regions(phantom.paths["regions"])) == clean
+    assert clean[12].parent_id == 11
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (REGIONS.replace("12,", "twelve,"), "line 5: 'twelve' is not a region id"),
+        (REGIONS.replace("614454277", "6.14E+08"), "is not a region id"),
+        (REGIONS.replace("12,", "11,"), "id 11 is given to two"),
+        (REGIONS.replace("id,a", "number,a"), "needs a header that names id"),
+    ],
+)
+def test_a_bad_region_table(tmp_path, text, cause):
+    (tmp_path / "regions.csv").write_text(text)
+    with pytest.raises(ca.InputError, match=f"regions.csv.*{cause}"):
+        read_regions(tmp_path / "regions.csv")
+
+
+def test_origins(tmp_path):
+    (tmp_path / "o.tsv").write_text("Cell type\tRegion\nPurkinje cells\tCB\nGlia\t\n")
+    assert read_origins(tmp_path / "o.tsv") == {"Purkinje cells": "CB"}
+
+
+def test_allens_own_table(reference):
+    regions = read_regions(reference / "allen/allen_structure_tree.csv")
+    assert (len(regions), regions.root.acronym, max(regions)) == (1327, "root", 614454277)
+    assert regions.find("CM").id != regions.find("cm").id
