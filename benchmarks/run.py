@@ -5,7 +5,7 @@ import importlib
 
 from timing import machine
 
-SUITES = ("solver", "interfaces")
+SUITES = ("solver", "trials", "interfaces", "verdicts")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

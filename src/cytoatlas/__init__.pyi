@@ -18,8 +18,17 @@ from .io.annotation import read_annotation as read_annotation
 from .io.atlas import read_atlas as read_atlas
 from .io.export import write_maps as write_maps
 from .io.export import write_table as write_table
+from .io.genes import read_genes as read_genes
 from .io.panel import read_panel as read_panel
 from .io.sample import read_sample as read_sample
 from .io.study import Study as Study
 from .io.study import load as load
 from .io.study import save as save
+from .stability.assessment import Assessment as Assessment
+from .stability.assessment import assess as assess
+from .stability.bound import error_bound as error_bound
+from .stability.chance import shuffle_genes as shuffle_genes
+from .stability.halves import split_half as split_half
+from .stability.noise import match_sigma as match_sigma
+from .stability.noise import mix_noise as mix_noise
+from .stability.subsampling import subsample as subsample

@@ -23,3 +23,9 @@ def check_choice(option: str, value: object, choices: Iterable[object]) -> None:
     allowed = list(choices)
     if value not in allowed:
         raise InputError(f"{option} must be one of {some(map(repr, allowed), 10)}, not {value!r}.")
+
+
+def check_kind(argument: str, value: object, kind: type, maker: str) -> None:
+    """Refuse a path or a table where a value that was read from one is needed."""
+    if not isinstance(value, kind):
+        raise InputError(f"{argument} must come from ca.{maker}, not be a {type(value).__name__}.")

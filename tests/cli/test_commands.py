@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 import cytoatlas as ca
 from cytoatlas.cli.app import main
+from cytoatlas.stability.halves import SplitHalves
 
 
 @pytest.fixture
@@ -78,3 +80,37 @@ def test_demo_without_a_display_writes_maps_and_a_picture(tmp_path):
 def test_importing_loads_nothing_heavy():
     code = "import sys, cytoatlas.cli.app; print({'numba', 'qtpy', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_stability_adds_pythons_results_to_the_study(run, phantom, tmp_path):
+    folder = tmp_path / "study"
+    run("fit", *phantom.arguments(), "--level=0", "--out", folder)
+    moved = phantom.paths["expression"].rename(tmp_path / "moved.nii.gz")
+    assert "no longer at" in run("stability", folder)[2]
+    assert run("stability", folder, "--sigma=-1")[::2] == (
+        2,
+        "Error: sigma must be a number from 0 to 100, not -1.0.\n",
+    )
+    status, out, _ = run("stability", folder, "--trials=20", "--seed=3", "--expression", moved)
+    fit = ca.fit(phantom.atlas(expression=moved), phantom.panel(), method="paper")
+    expected = ca.assess(fit, seed=3, n_trials=20).verdicts
+    assert (status, out.splitlines()[0].split()[-1]) == (0, "reliable")
+    pd.testing.assert_frame_equal(ca.load(folder).assessment.verdicts, expected)
+    assert pd.read_csv(folder / "verdicts.csv")["reason"].tolist() == expected["reason"].tolist()
+    assert len(pd.read_csv(folder / "region_table.csv")) == 3
+
+    assert "Noise of sigma" in run("stability", folder, "--test=bound,sigma")[1]
+    assert len(pd.read_csv(folder / "error_bound.csv")) == 3
+
+
+def test_ctrl_c_saves_the_finished_trials(run, phantom, tmp_path, monkeypatch):
+    def halves(result, trial, original=SplitHalves.halves):
+        if trial == 30:
+            signal.raise_signal(signal.SIGINT)
+        return original(result, trial)
+
+    ca.save(phantom.fit(), tmp_path / "study")
+    monkeypatch.setattr(SplitHalves, "halves", halves)
+    status, out, _ = run("stability", tmp_path / "study")
+    assert (status, "Split halves: 24 of 200 trials" in out) == (130, True)
+    assert [r.n_trials for r in ca.load(tmp_path / "study").assessment.results] == [100, 24]

@@ -82,3 +82,13 @@ def test_typed_levels():
         3,
         ["CTX", "TH"],
     ]
+
+
+def test_one_tree_among_several_is_not_the_root():
+    regions = Ontology(
+        [Region(1, "CTX", "Cortex"), Region(2, "L1", "L1", 1), Region(3, "TH", "Thalamus")]
+    )
+    labels = np.array([[[2, 2, 3]]])
+    annotation = ca.Annotation(labels, Grid.regular(labels.shape, 200), regions, Source("a"))
+    table = ca.region_table(np.ones(labels.shape), annotation, level="major")
+    assert table[["acronym", "rank"]].to_numpy().tolist() == [["CTX", 1], ["TH", 2]]

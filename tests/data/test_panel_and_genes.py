@@ -7,6 +7,7 @@ import cytoatlas as ca
 from cytoatlas.data.scale import decide_scale, log_cpm
 
 RNG = np.random.default_rng(0)
+SHARES = RNG.dirichlet(np.full(20_000, 0.2), 3)
 
 
 def test_genes_match_whatever_the_case_but_never_by_a_guess():
@@ -41,6 +42,8 @@ def test_repeats_are_numbered_or_averaged_and_incomplete_genes_left_out():
         (RNG.uniform(0, 30, (4, 20)), "counts"),
         (RNG.exponential(0.5, (4, 300)), "counts"),
         (RNG.uniform(4, 14, (4, 300)), "log"),
+        (np.log1p(1e4 * SHARES), "log"),
+        (np.log10(1 + 1e6 * SHARES), "log"),
     ],
 )
 def test_auto_scale(means, expected):

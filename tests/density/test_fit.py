@@ -67,6 +67,9 @@ def test_region_and_hemisphere_leave_the_rest_unfitted(phantom):
     inside = np.isin(phantom.labels, [11, 12]) & (np.arange(10) < 5)
     np.testing.assert_array_equal(~np.isnan(part.volume("Left front")), inside)
     np.testing.assert_allclose(part.volume(0)[inside], whole.volume(0)[inside], atol=1e-6)
+    np.testing.assert_allclose(
+        part.correlation[part.fitted], whole.correlation[part.fitted], atol=1e-6
+    )
     assert set(ca.region_table(part)["hemisphere"]) == {"left hemisphere"}
 
 
@@ -84,6 +87,7 @@ def test_a_gene_list_keeps_to_its_shared_genes(phantom):
         ({"genes": ["Gene1", "Gene2"]}, r"expression.nii.gz and panel.csv share 2 .* needs 50"),
         ({"region": "CBX"}, r"regions.csv has no region 'CBX'. Did you mean CB"),
         ({"region": []}, "empty"),
+        ({"genes": "list.csv"}, "list of symbols"),
         ({"hemisphere": "L"}, "hemisphere must be one of 'left'"),
         ({"method": "best"}, "method must be one of"),
     ],

@@ -8,15 +8,15 @@ from cytoatlas.gui.contributions import get_reader
 def test_the_sample_is_adopted_and_fits(app):
     labels, image = app.viewer.open_sample("napari-cytoatlas", "simulated_brain")
     app.settle()
-    assert (app.layer("labels"), app.layer("map")) == (labels, image)
+    assert (app.layer("labels"), app.layer("preview")) == (labels, image)
     cerebellum = app.workspace.shown_atlas.annotation.regions.find("CBX")
     np.testing.assert_allclose(
         labels.get_color(cerebellum.id), to_rgba(cerebellum.color), atol=1e-6
     )
     app.click(app.dock.data.fit_button)
-    assert list(app.viewer.layers) == [labels, app.layer("shell"), image]
+    assert list(app.viewer.layers) == [labels, app.layer("shell"), app.layer("map")]
     assert all("simulated" in name for name in app.names)
-    assert app.workspace.selected_type in image.name
+    assert app.workspace.selected_type in app.layer("map").name
 
 
 def test_a_study_opens_by_its_folder_and_replaces_what_was_shown(app, phantom, tmp_path):
@@ -48,3 +48,33 @@ def test_left_is_on_the_left_when_seen_from_behind(app, phantom):
     rows, columns = np.nonzero((picture[..., 0] > 200) & (picture[..., 2] < 120))
     assert columns.mean() < 0.45 * picture.shape[1]
     assert rows.mean() < 0.48 * picture.shape[0]
+
+
+def test_the_sample_costs_no_fit_and_leaves_with_its_atlas(app, phantom):
+    app.viewer.open_sample("napari-cytoatlas", "simulated_brain")
+    app.settle()
+    app.choose(phantom.paths)
+    app.click(app.dock.data.check_button)
+    assert app.names == ["Regions", "Brain shell"]
+    app.click(app.dock.data.fit_button)
+    fit = app.workspace.fit
+    app.viewer.open_sample("napari-cytoatlas", "simulated_brain")
+    app.settle()
+    assert (app.workspace.fit, app.workspace.is_stale) == (fit, True)
+
+
+def test_fit_repeats_an_opened_study_unless_its_files_changed(app, phantom, tmp_path):
+    saved = phantom.fit(
+        region="CB", hemisphere="left", offset=False, genes=phantom.genes[30:], min_genes=9
+    )
+    ca.save(saved, tmp_path / "study")
+    app.viewer.open(tmp_path / "study", plugin="napari-cytoatlas")
+    app.settle()
+    app.viewer.layers.clear()
+    app.click(app.dock.data.fit_button)
+    assert (app.workspace.fit.hash, len(app.names)) == (saved.hash, 3)
+    phantom.table.assign(New=1.0).to_csv(phantom.paths["panel"])
+    app.viewer.open(tmp_path / "study", plugin="napari-cytoatlas")
+    app.settle()
+    app.click(app.dock.data.fit_button)
+    assert app.workspace.fit.types[-1] == "New"

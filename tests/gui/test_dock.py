@@ -42,7 +42,7 @@ def test_correlation_and_pins(app, phantom):
     app.pick("right")
     app.click(app.dock.explore.pin_button)
     app.pick("left")
-    app.dock.explore.quantity.setCurrentText("Correlation")
+    app.dock.explore.maps.setCurrentText("Correlation")
     app.settle()
     fit = app.workspace.fit
     assert app.names[2:] == ["Left front correlation", "Pinned: Right back density"]

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from helpers import AFFINE, fit_arrays, save_nifti
 
 import cytoatlas as ca
+from cytoatlas.io.export import save_with_tables
 
 
 def contents(folder):
@@ -127,3 +129,42 @@ def test_text_in_a_table_never_becomes_a_formula(tmp_path):
     assert pd.read_csv(tmp_path / "t.csv").to_numpy().tolist() == [["'=1+1", -1.5], ["é", 2]]
     with pytest.raises(ca.InputError, match="exists already"):
         ca.write_table(table, tmp_path / "t.csv")
+
+
+def test_tests_are_added_reopened_and_never_lost(phantom, tmp_path):
+    fit, folder = phantom.fit(), tmp_path / "study"
+    assessment = ca.assess(fit, n_trials=20)
+    assert [ca.save(part, folder) for part in (fit, assessment, fit)] == [None] * 3
+    shutil.rmtree(phantom.folder)
+    loaded = ca.load(folder).assessment
+    pd.testing.assert_frame_equal(loaded.verdicts, assessment.verdicts)
+    pd.testing.assert_frame_equal(loaded.noise.localization(), assessment.noise.localization())
+    np.testing.assert_array_equal(loaded.subsample.gene_sets, assessment.subsample.gene_sets)
+    np.testing.assert_equal(
+        [r.tallies for r in loaded.results], [r.tallies for r in assessment.results]
+    )
+
+    earlier = ca.save(ca.split_half(fit, 3), folder)
+    assert [ca.load(f).assessment.split_half.n_trials for f in (folder, earlier)] == [3, 20]
+    earlier = ca.save(ca.fit(fit.atlas, fit.panel, hemisphere="left"), folder)
+    assert [len(ca.load(f).assessment.results) for f in (folder, earlier)] == [0, 4]
+
+
+def test_a_file_that_cannot_be_moved_leaves_the_study_as_it_was(phantom, tmp_path, monkeypatch):
+    def rename(path, target, original=Path.rename):
+        if path.name == "gene_match.csv":
+            raise PermissionError(13, "In use by another program")
+        return original(path, target)
+
+    save_with_tables(phantom.fit(), tmp_path / "study", runner=ca.Runner())
+    before = contents(tmp_path / "study")
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(ca.InputError, match="In use"):
+        ca.save(phantom.fit(hemisphere="left"), tmp_path / "study")
+    assert contents(tmp_path / "study") == before
+
+
+def test_other_region_names_make_another_fit(phantom):
+    before = phantom.fit().hash
+    phantom.paths["regions"].write_text("id,name\n10,Isocortex\n")
+    assert phantom.fit().hash != before

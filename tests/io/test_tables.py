@@ -25,6 +25,9 @@ FORMS = {
     "R's write.table": lambda t: t.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
     "row numbers": lambda t: t.reset_index().to_csv(),
     "ids": lambda t: t.assign(entrez_id=range(60), description="a gene").to_csv(),
+    "R's row numbers": lambda t: t.reset_index().rename_axis("X").to_csv(),
+    "cells per type": lambda t: t.T.assign(n_cells=[900, 40, 7]).to_csv(),
+    "descriptions with semicolons": lambda t: t.assign(about="x [Source:MGI;Acc:1]").to_csv(),
     "genes last": lambda t: t.assign(Symbol=t.index).to_csv(index=False),
     "units": lambda t: t.to_csv().replace("\n", "\n-,log,log,log\n", 1),
     "classes above": lambda t: "class,Neuron,Neuron,Glia\n" + t.to_csv(),
@@ -70,6 +73,26 @@ def test_odd_type_names_are_kept(tmp_path_factory, types, separator):
     np.testing.assert_array_equal(panel.profiles, values.T)
 
 
+def test_a_first_gene_with_no_values_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "p.csv").write_text(
+        "gene,Pyr,Pyr,Ast\nG0,NA,n/a,-\n" + "G1,1,2,3\nG2,1,2,3\nG3,1,2,3\n"
+    )
+    assert ca.read_panel(tmp_path / "p.csv").types == ("Pyr", "Pyr (2)", "Ast")
+
+
+def test_a_column_that_alone_would_turn_logs_into_counts_is_named(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(4, 12, (300, 3)), columns=list("ABC"))
+    table.rename("G{}".format).assign(position=range(300)).to_csv(tmp_path / "p.csv")
+    with pytest.raises(ca.InputError, match=r"looks like logarithms, but .* 'position'"):
+        ca.read_panel(tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize("name", ["~$panel.csv", "x" * 300])
+def test_odd_paths_get_a_message(name):
+    with pytest.raises(ca.InputError, match=r"does not exist|cannot be read"):
+        ca.read_panel(name)
+
+
 def test_more_types_than_genes(tmp_path):
     index = pd.Index([f"Gene{g}" for g in range(60)], name="gene")
     table = pd.DataFrame(np.ones((60, 90)), index, [f"cluster {t}" for t in range(90)])
@@ -99,6 +122,10 @@ def test_a_wrong_orientation_is_named_at_the_match(phantom):
         (b"gene;A;B\nx;1.234;0,5\ny;7;3\n", "ambiguous"),
         (b"x,1.25,2.5\ny,1,3\nz,1,1\n", "has no header"),
         (b"gene,A,,B\nx,1,2,3\ny,1,3,4\n", "column 3 has values but no name"),
+        (b"x,452,430\ny,1,3\nz,1,1\n", "has no header"),
+        (b"id,A,B\nx,low,high\n" + b"y,1,3\n" * 9, "'low' is text"),
+        (b"gene,A,B\n" + b"x,1,n.d.\n" * 100 + b"y,1,3\n" * 100, "'B' starts with text"),
+        (b'gene,A,B\nx,1,2\n"y y,1,3\nz,1,1\n', "line 3: a quote is not closed"),
         (b"gene,A,B\n", "no values"),
         (b"", "is empty"),
         (b"gene,\xe9,B\nx,1,2\n", "not UTF-8"),

@@ -109,7 +109,12 @@ SHIFTED = AFFINE + np.outer([1, 0, 0, 0], [0, 0, 0, 1])
         ("annotation", lambda v: v.astype("f4"), AFFINE, "bad.nii stores ids .* as float32"),
         ("annotation", lambda v: v / 7, AFFINE, "bad.nii holds fractions"),
         ("annotation", lambda v: v * 0, AFFINE, "bad.nii labels no voxel"),
-        ("annotation", lambda v: (v > 0).astype("u1"), AFFINE, "regions.csv has none of bad.nii"),
+        (
+            "annotation",
+            lambda v: (v > 0).astype("u1"),
+            AFFINE,
+            "regions.csv lacks 1 of the 1 ids in bad.nii",
+        ),
         ("expression", lambda v: v[..., :59], AFFINE, "genes.csv lists 60 .*bad.nii holds 59"),
         ("expression", lambda v: v[..., 0], AFFINE, "bad.nii holds one volume"),
         ("expression", lambda v: v + np.inf, AFFINE, "bad.nii holds infinite values for Gene0"),

@@ -23,14 +23,14 @@ def test_missing_choices_are_listed():
 
 def test_a_fit_goes_stale_and_a_new_one_keeps_what_selection_it_can(phantom):
     space, fit = Workspace(), phantom.fit()
-    space.show(fit)
+    space.show(ca.Assessment(fit))
     space.select_type("Left front")
     space.set_pinned("Left front", True)
     space.set_pinned("Right back", True)
     fewer = ca.Panel.from_matrix(phantom.profiles[1:], fit.types[1:], phantom.genes)
-    space.set_inputs(Inputs.given(fit.atlas, fewer))
+    space.set_inputs(Inputs(fit.atlas, fewer))
     assert (space.fit, space.is_stale) == (fit, True)
-    space.show(ca.fit(fit.atlas, fewer))
+    space.show(ca.Assessment(ca.fit(fit.atlas, fewer)))
     assert (space.selected_type, space.pinned, space.is_stale) == (
         "Everywhere",
         ("Right back",),

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cytoatlas.cli import fit, view
+from cytoatlas.cli import fit, stability, view
 from cytoatlas.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(view.demo)
 app.command()(fit.fit)
+app.command()(stability.stability)
 app.command()(view.view)
 
 

@@ -75,8 +75,10 @@ def fit(
             min_genes=MIN_GENES if min_genes is None else min_genes,
             runner=runner,
         )
-        earlier = save_with_tables(
-            result, out, level=parse_level(level or ""), origins=homes, nifti=nifti, runner=runner
-        )
+        cut, extra = parse_level(level or ""), {}
+        if homes is not None:
+            ranks = ca.origin_ranks(result, homes, level="major" if cut is None else cut)
+            extra[study.ORIGIN_TABLE] = ranks
+        earlier = save_with_tables(result, out, level=cut, extra=extra, nifti=nifti, runner=runner)
     lines = describe_inputs(atlas, profiles) + describe_fit(result)
     print(*lines, "Densities are in arbitrary units.", study.describe_saved(out, earlier), sep="\n")

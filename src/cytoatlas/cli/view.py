@@ -10,8 +10,6 @@ import typer
 
 from cytoatlas.errors import InputError
 
-_DEMO_TYPE = "Medium spiny neurons"
-
 
 def demo(
     *,
@@ -25,6 +23,7 @@ def demo(
     from cytoatlas.io import study
     from cytoatlas.io.export import save_with_tables
     from cytoatlas.io.files import writing
+    from cytoatlas.io.sample import SHOWN_FIRST
 
     if out is None and (obstacle := _why_no_window()):
         print(obstacle)
@@ -38,11 +37,11 @@ def demo(
     if folder is None:
         from cytoatlas.gui.launch import view_until_closed
 
-        view_until_closed(fit, _DEMO_TYPE)
+        view_until_closed(fit, SHOWN_FIRST)
         return
     picture = folder / "simulated_density.png"
     with writing(picture) as stream:
-        ca.plot.density(fit, _DEMO_TYPE).savefig(stream, format="png")
+        ca.plot.density(fit, SHOWN_FIRST).savefig(stream, format="png")
     print(study.describe_saved(folder, earlier))
     print(f"Maps: {folder / study.MAPS}\nPicture: {picture}")
 
@@ -51,12 +50,12 @@ def view(study: Annotated[Path, typer.Argument(help="A study's folder.")]) -> No
     """Open a saved study in napari."""
     from cytoatlas.io.study import load
 
-    fit = load(study).require_fit()
+    assessment = load(study).require_assessment()
     if obstacle := _why_no_window():
         raise InputError(obstacle)
     from cytoatlas.gui.launch import view_until_closed
 
-    view_until_closed(fit)
+    view_until_closed(assessment)
 
 
 def _why_no_window() -> str | None:

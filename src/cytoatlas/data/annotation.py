@@ -55,6 +55,11 @@ class Annotation:
         left = self.grid.hemisphere_mask("left")[self.labels != 0].mean()
         return "left" if left > 0.95 else "right" if left < 0.05 else "both"
 
+    def require_side(self, hemisphere: Hemisphere) -> None:
+        """Refuse the side that a one-sided annotation only strays into."""
+        if {hemisphere, self.hemisphere} == {"left", "right"}:
+            raise InputError(f"{self.source.label} covers only the {self.hemisphere} hemisphere.")
+
     def find_all(self, keys: RegionKeys) -> list[Region]:
         """Look up one region or several, by acronym, name or id."""
         several = [keys] if isinstance(keys, str | int | np.integer) else keys

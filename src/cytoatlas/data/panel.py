@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from cytoatlas.arrays import Floats, as_float_matrix, read_only
 from cytoatlas.data.genes import average_repeats
-from cytoatlas.data.scale import Scale, decide_scale, log_cpm
+from cytoatlas.data.scale import Scale, decide_scale, log_cpm, lone_outlier
 from cytoatlas.data.source import Source, fingerprint
 from cytoatlas.errors import InputError, some
 
@@ -53,6 +53,12 @@ class Panel:
     ) -> "Panel":
         """Take (types, genes) means on either scale, and turn counts into log2(1 + CPM)."""
         panel = _checked(means, types, genes, source)
+        if scale == "auto" and (outlier := lone_outlier(panel.profiles, source.label)):
+            name = (panel.types, panel.genes)[outlier[0]][outlier[1]]
+            raise InputError(
+                f"{source.label} looks like logarithms, but for the large values of {name!r}. "
+                'Remove it if it is not expression, or set scale to "counts" or "log".'
+            )
         scale, reason = decide_scale(panel.profiles, scale, source.label)
         if scale == "counts":
             profiles = read_only(log_cpm(panel.profiles))

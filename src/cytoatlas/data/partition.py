@@ -79,6 +79,8 @@ def _ids_on_level(annotation: Annotation, level: Level) -> set[int]:
         return set(regions)
     if isinstance(level, str) and level.casefold() == "major":
         divisions = {i for i, region in regions.items() if region.acronym in MAJOR_DIVISIONS}
+        if regions.root is None:
+            return divisions
         # Beside them stand the root's children that hold none of them, such as fibre tracts.
         above = {ancestor for i in divisions for ancestor in regions.lineage(i)}
         return divisions | {i for i in regions if len(regions.lineage(i)) == 2 and i not in above}

@@ -51,8 +51,9 @@ class Ontology(Mapping[int, Region]):
     @cached_property
     def root(self) -> Region | None:
         """The region that all others descend from, if there is a hierarchy with one."""
-        tops = {lineage[0] for lineage in self._lineages.values() if len(lineage) > 1}
-        return self[tops.pop()] if len(tops) == 1 else None
+        known = [i for i, region in self.items() if region != Region.unknown(i)]
+        tops = {self.lineage(i)[0] for i in known}
+        return self[tops.pop()] if len(tops) == 1 < len(known) else None
 
     def find(self, key: str | int) -> Region:
         """Look a region up by id, acronym or name. Case matters only where it has to."""

@@ -1,5 +1,6 @@
 """Bring a panel to the logarithmic scale that the model needs."""
 
+from contextlib import suppress
 from typing import Literal, get_args
 
 import numpy as np
@@ -31,6 +32,8 @@ def decide_scale(means: Floats, scale: Scale, label: str) -> tuple[Scale, str]:
         return "counts", "all values are integers"
     if means.max() > LARGEST_LOG:
         return "counts", f"values reach {means.max():.4g}"
+    if base := _base_of_normalised_logs(means):
+        return "log", f"undoing log{base} gives every type the same round total"
     if means.shape[1] < GENES_TO_JUDGE:
         raise InputError(
             f"{label} has only {means.shape[1]} genes, too few to tell counts from logarithms. "
@@ -40,6 +43,26 @@ def decide_scale(means: Floats, scale: Scale, label: str) -> tuple[Scale, str]:
     median, mean = np.median(positive), positive.mean()
     reason = f"positive values have median {median:.3g} and mean {mean:.3g}"
     return ("log" if median >= 2 and mean < 1.3 * median else "counts"), reason
+
+
+def lone_outlier(means: Floats, label: str) -> tuple[int, int] | None:
+    """Return the axis and position of a type or gene that alone makes logs look like counts."""
+    large = np.nonzero(means > LARGEST_LOG)
+    for axis, positions in enumerate(large):
+        if len(positions) > 1 and (positions == positions[0]).all() and means.shape[axis] > 1:
+            with suppress(InputError):
+                if decide_scale(np.delete(means, positions[0], axis), "auto", label)[0] == "log":
+                    return axis, int(positions[0])
+    return None
+
+
+def _base_of_normalised_logs(means: Floats) -> str | None:
+    """Recognise log(1 + x) of counts that were scaled to a power of ten, such as CPM."""
+    for name, base in (("2", 2.0), ("1p", np.e), ("10", 10.0)):
+        digits = np.log10(np.expm1(means * np.log(base)).sum(axis=1).clip(min=1))
+        if digits[0] > 3.5 and (np.abs(digits - np.rint(digits[0])) < 0.005).all():
+            return name
+    return None
 
 
 def log_cpm(means: Floats) -> Floats:

@@ -20,6 +20,10 @@ class Source:
         What messages call it: the file's name, if there is one.
     files
         Absolute paths, by the reader's argument names.
+    stamps
+        Each file's size and time when it was read.
+    options
+        The reader's other arguments.
     notes
         What the reader changed or assumed, in sentences for the user.
     simulated
@@ -30,6 +34,8 @@ class Source:
 
     label: str
     files: Mapping[str, str] = field(default_factory=dict)
+    stamps: Mapping[str, str | None] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     simulated: bool = False
     volume_genes: tuple[str, ...] = ()

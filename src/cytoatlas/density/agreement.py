@@ -13,8 +13,9 @@ def correlate(problem: Problem, fitted: Bools, dtype: np.dtype, runner: Runner) 
     # Imported here so that viewing a saved study never loads numba.
     from cytoatlas.engine.moments import centre, column_sums
 
-    sums = problem.map_voxels(
-        runner, "Averaging genes", lambda rows: column_sums(problem.expression(rows))
+    whole_brain = problem.chunks(runner, np.arange(problem.atlas.n_voxels))
+    sums = runner.map(
+        "Averaging genes", lambda rows: column_sums(problem.expression(rows)), whole_brain
     )
     totals, counts = np.sum(list(sums), axis=0)
     gene_means = totals / np.maximum(counts, 1)
@@ -31,7 +32,7 @@ def correlate(problem: Problem, fitted: Bools, dtype: np.dtype, runner: Runner) 
             cosines = deviations @ centred / (lengths[:, None] * type_lengths)
         correlation[rows] = np.clip(cosines, -1, 1)
 
-    list(problem.map_voxels(runner, "Correlating", correlate_chunk))
+    list(runner.map("Correlating", correlate_chunk, problem.chunks(runner)))
     correlation[~fitted] = np.nan
     return correlation
 
@@ -45,6 +46,6 @@ def residuals(problem: Problem, density: csr_array, fitted: Bools, runner: Runne
     def compare_chunk(rows: Ints) -> None:
         result[:, rows] = residual_norms(problem.expression(rows), density[rows], problem.profiles)
 
-    list(problem.map_voxels(runner, "Measuring residuals", compare_chunk))
+    list(runner.map("Measuring residuals", compare_chunk, problem.chunks(runner)))
     result[:, ~fitted] = np.nan
     return result

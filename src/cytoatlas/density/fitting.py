@@ -82,7 +82,7 @@ def solve(problem: Problem, runner: Runner) -> Fit:
         counts, types, values = compress_rows(density)
         return fitted, counts, types, values.astype(block.dtype, copy=False)
 
-    chunks = problem.map_voxels(runner, "Fitting", solve_chunk)
+    chunks = runner.map("Fitting", solve_chunk, problem.chunks(runner))
     solved, counts, types, values = map(np.concatenate, zip(*chunks, strict=True))
     if not solved.any():
         raise InputError(

@@ -1,9 +1,10 @@
 """What is to be fitted: the voxels, the genes, and the profiles on those genes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeVar, get_args
+from os import PathLike
+from typing import Literal, Protocol, get_args, runtime_checkable
 
 import numpy as np
 
@@ -14,14 +15,21 @@ from cytoatlas.data.genes import GeneMatch, match_genes
 from cytoatlas.data.grid import Hemisphere
 from cytoatlas.data.panel import Panel
 from cytoatlas.engine.runner import Runner, spans
-from cytoatlas.errors import InputError, check_choice, some
+from cytoatlas.errors import InputError, check_choice, check_kind, some
 
 Method = Literal["paper"]
-Result = TypeVar("Result")
 
 MIN_GENES = 50
 CHUNK_VALUES = 1 << 21  # of expression; large enough for BLAS, small enough for the cache
 CHUNK_VOXELS = 4096
+
+
+@runtime_checkable
+class Unopened(Protocol):
+    """Expression that has slow work to do before its first row can be read."""
+
+    def open(self, runner: Runner) -> None:
+        """Do that work, if it has not been done."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +80,13 @@ class Problem:
         symbols = (self.match.pairs[gene] for gene in self.genes)
         return self.panel.profiles.take(_positions(symbols, self.panel.genes), axis=1)
 
-    def map_voxels(
-        self, runner: Runner, stage: str, work: Callable[[Ints], Result]
-    ) -> Iterator[Result]:
-        """Run ``work(rows)`` over chunks of the chosen voxels, in order."""
+    def chunks(self, runner: Runner, rows: Ints | None = None) -> list[Ints]:
+        """Open the expression, and cut the chosen rows, or others, into chunks of a fixed size."""
         size = int(np.clip(CHUNK_VALUES // len(self.atlas.genes), 64, CHUNK_VOXELS))
-        self.atlas.expression[:0]  # expression on disk is opened, or found missing, just once
-        return runner.map(stage, work, [self.rows[span] for span in spans(len(self.rows), size)])
+        if isinstance(self.atlas.expression, Unopened):
+            self.atlas.expression.open(runner)
+        rows = self.rows if rows is None else rows
+        return [rows[span] for span in spans(len(rows), size)]
 
     def block(self, rows: Ints) -> Floats:
         """Read rows with all of the atlas's genes, without a copy where they adjoin."""
@@ -104,6 +112,8 @@ class Options:
 
 def pose(atlas: Atlas, panel: Panel, options: Options) -> Problem:
     """Check a fit's inputs and options against each other."""
+    check_kind("atlas", atlas, Atlas, "read_atlas")
+    check_kind("panel", panel, Panel, "read_panel")
     method, hemisphere = options.method or "paper", options.hemisphere or "both"
     check_choice("method", method, get_args(Method))
     match = match_genes(atlas.genes, panel.genes)
@@ -116,6 +126,8 @@ def pose(atlas: Atlas, panel: Panel, options: Options) -> Problem:
         if atlas.annotation is None:
             raise InputError(f"A region needs an annotation, and {atlas.source.label} has none.")
         region_ids = tuple(found.id for found in atlas.annotation.find_all(options.region))
+    if atlas.annotation is not None:
+        atlas.annotation.require_side(hemisphere)
     settings = Settings(method, bool(options.offset), region_ids, hemisphere)
     problem = Problem(atlas, panel, settings, used, match)
     if not problem.rows.size:
@@ -138,7 +150,9 @@ def _too_few_genes(atlas: Atlas, panel: Panel, count: int, options: Options) -> 
 
 
 def _listed_genes(match: GeneMatch, genes: Iterable[str]) -> tuple[str, ...]:
-    listed = [genes] if isinstance(genes, str) else [str(gene) for gene in genes]
+    if isinstance(genes, str | PathLike):
+        raise InputError(f"genes must be a list of symbols, not {str(genes)!r}. Try ca.read_genes.")
+    listed = [str(gene) for gene in genes]
     return tuple(match_genes(list(match.pairs), list(dict.fromkeys(listed))).pairs)
 
 

@@ -50,15 +50,11 @@ def type_table(
     ``share`` is the type's share of all density (Eq. 36), and ``voxels`` counts where it has
     any. The top regions are added where there is an annotation.
     """
-    twins = {
-        name: "; ".join(other for other in group if other != name)
-        for group in fit.indistinguishable
-        for name in group
-    }
+    twins = twins_by_type(fit)
     table = pd.DataFrame(
         {
             "share": shares(fit.density.astype(np.float64).sum(axis=0)),
-            "voxels": np.bincount(fit.density.indices, minlength=len(fit.types)),
+            "voxels": fit.voxel_counts,
             "indistinguishable_from": [twins.get(name, "") for name in fit.types],
         },
         index=pd.Index(fit.types, name="type"),
@@ -71,6 +67,15 @@ def type_table(
         table["top_region_by_correlation"] = _top(regions, annotation, "correlation")["acronym"]
         table["hemisphere"] = regions["hemisphere"].iloc[0]
     return table
+
+
+def twins_by_type(fit: Fit) -> dict[str, str]:
+    """For each type that cannot be told from others, name those others."""
+    return {
+        name: "; ".join(other for other in group if other != name)
+        for group in fit.indistinguishable
+        for name in group
+    }
 
 
 def origin_ranks(

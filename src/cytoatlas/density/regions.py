@@ -15,7 +15,7 @@ from cytoatlas.data.grid import Hemisphere
 from cytoatlas.data.panel import type_position
 from cytoatlas.data.partition import Level, partition
 from cytoatlas.density.result import Fit
-from cytoatlas.errors import InputError
+from cytoatlas.errors import InputError, check_kind
 
 _EXTENTS = {"left": "left hemisphere", "right": "right hemisphere", "both": "both hemispheres"}
 
@@ -69,6 +69,7 @@ def region_table(
     else:
         voxels = _from_volumes(np.asarray(maps), names, annotation)
 
+    annotation.require_side(hemisphere or "both")
     cut = partition(annotation, level)
     selected = annotation.grid.hemisphere_mask(hemisphere or "both") & (cut.index >= 0)
     if within is not None:
@@ -129,6 +130,7 @@ def annotation_for(maps: Fit | ArrayLike, annotation: Annotation | None) -> Anno
         annotation = maps.atlas.annotation
     if annotation is None:
         raise InputError("Region statistics need an annotation, and none was given.")
+    check_kind("annotation", annotation, Annotation, "read_annotation")
     return annotation
 
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from cytoatlas.arrays import Bools, Floats, read_only
+from cytoatlas.arrays import Bools, Floats, Ints, read_only
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import GeneMatch
 from cytoatlas.data.panel import Panel, type_position
@@ -15,7 +15,7 @@ from cytoatlas.data.source import fingerprint
 from cytoatlas.density.agreement import correlate, residuals
 from cytoatlas.density.problem import Problem, Settings
 from cytoatlas.engine.runner import Runner
-from cytoatlas.engine.twins import INDISTINGUISHABLE, first_alike, inverse_lengths
+from cytoatlas.engine.twins import INDISTINGUISHABLE, cosines, first_alike
 from cytoatlas.errors import check_choice
 
 Quantity = Literal["density", "proportion", "correlation", "residual", "sum_residual"]
@@ -105,18 +105,30 @@ class Fit:
         """(voxels,): ``|1 - sum(rho C) / sum(E)|``, which is Eq. 75 on sums over genes."""
         return self._residuals(Runner())[1, :]
 
+    @property
+    def leading_type(self) -> str:
+        """The type with the most density, which views show first."""
+        return self.panel.types[int(self.density.sum(axis=0).argmax())]
+
+    @cached_property
+    def voxel_counts(self) -> Ints:
+        """(types,): in how many voxels each has density."""
+        return np.bincount(self.density.indices, minlength=len(self.panel.types))
+
     @cached_property
     def hash(self) -> str:
         """A fingerprint of the inputs and the settings."""
         inputs = [self.atlas.hash, self.panel.hash, asdict(self.settings), self.problem.genes]
         annotation = self.atlas.annotation
-        return fingerprint(inputs, [] if annotation is None else [annotation.labels])
+        if annotation is None:
+            return fingerprint(inputs, [self.atlas.grid.affine])
+        regions = [asdict(region) for region in annotation.regions.values()]
+        return fingerprint([inputs, regions], [self.atlas.grid.affine, annotation.labels])
 
     @cached_property
     def indistinguishable(self) -> list[list[str]]:
         """Groups of types with the same profile on these genes. Only their sum is known."""
-        unit = self.problem.profiles * inverse_lengths(self.problem.profiles)[:, None]
-        first = first_alike(unit @ unit.T, INDISTINGUISHABLE)
+        first = first_alike(cosines(self.problem.profiles), INDISTINGUISHABLE)
         groups = (np.flatnonzero(first == t) for t in np.flatnonzero(np.bincount(first) > 1))
         return [[self.panel.types[t] for t in group] for group in groups]
 
@@ -146,11 +158,18 @@ class Fit:
         column = self.type_index(cell_type)
         if quantity == "correlation":
             return self.atlas.to_volume(self.correlation[:, column])
-        values = self._by_type[:, [column]].toarray().ravel()
+        values = self.column(column)
         if quantity == "proportion":
             np.divide(values, self.density.sum(axis=1), out=values, where=values > 0)
         values[~self.fitted] = np.nan
         return self.atlas.to_volume(values)
+
+    def column(self, column: int) -> Floats:
+        """Return one type's (voxels,) densities, with 0 where there is no result."""
+        by_type, values = self._by_type, np.zeros(self.atlas.n_voxels, self.density.dtype)
+        entries = slice(by_type.indptr[column], by_type.indptr[column + 1])
+        values[by_type.indices[entries]] = by_type.data[entries]
+        return values
 
     def type_index(self, cell_type: str | int | None) -> int:
         """Return a type's column."""

@@ -28,6 +28,16 @@ class Gaps(NamedTuple):
         zeros = np.zeros(n_voxels + 1, np.int64)
         return cls(zeros, np.empty(0, np.int32), np.empty(0, np.int8), zeros[1:])
 
+    def subset(self, positions: Ints, n_genes: int) -> "Gaps":
+        """Keep the genes at these positions, and number them anew."""
+        if not self.genes.size:
+            return self
+        renumbered = np.full(n_genes, -1, np.int32)
+        renumbered[positions] = np.arange(len(positions))
+        starts, genes, kinds, counts = kept = Gaps(*map(np.empty_like, self))
+        _keep_events(tuple(self), renumbered, tuple(kept))
+        return Gaps(starts, genes[: starts[-1]], kinds[: starts[-1]], counts)
+
 
 def split_gaps(expression: Floats, columns: Ints, n_types: int) -> tuple[Floats, Gaps]:
     """Return a copy of the given columns with 0 for NaN, and where the NaNs were."""
@@ -95,3 +105,20 @@ def _list_events(
                 genes[n_events], kinds[n_events] = gene, kind
                 n_events += 1
         starts[voxel + 1] = n_events
+
+
+@kernel
+def _keep_events(gaps: tuple[Ints, ...], renumbered: Ints, kept: tuple[Ints, ...]) -> None:
+    starts, genes, kinds, _ = gaps
+    kept_starts, kept_genes, kept_kinds, kept_counts = kept
+    n_events = n_out = kept_starts[0] = 0
+    for voxel in range(kept_counts.size):
+        for event in range(starts[voxel], starts[voxel + 1]):
+            gene = renumbered[genes[event]]
+            kept_genes[n_events], kept_kinds[n_events] = gene, kinds[event]
+            n_events += gene >= 0
+        n_skipped = 0
+        for event in range(kept_starts[voxel], n_events):
+            n_out -= kept_kinds[event]
+            n_skipped += kept_kinds[event] == SKIPPED
+        kept_starts[voxel + 1], kept_counts[voxel] = n_events, n_out + n_skipped

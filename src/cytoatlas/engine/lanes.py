@@ -84,9 +84,12 @@ def repeated(_: Any, value: Any) -> Any:
 
 @_intrinsic
 def widened(_: Any, lanes: Any) -> Any:
-    """Convert float32 lanes to float64."""
-    signature = _Lanes(types.float64)(lanes)
-    return signature, lambda _c, builder, _s, arguments: builder.fpext(arguments[0], _DOUBLES)
+    """Convert lanes to float64."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fpext(arguments[0], _DOUBLES)  # llvmlite skips a cast to the same type
+
+    return _Lanes(types.float64)(lanes), emit
 
 
 @_intrinsic

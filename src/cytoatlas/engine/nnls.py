@@ -14,7 +14,7 @@ import numpy as np
 
 from cytoatlas.arrays import Bools, Floats, Ints
 from cytoatlas.engine.jit import inlined, kernel
-from cytoatlas.engine.lanes import POSITIONS, WIDTH, best_ratio, load, repeated, store
+from cytoatlas.engine.lanes import POSITIONS, WIDTH, best_ratio, load, store
 
 GRADIENT_NOISE = 2e-14  # relative to the voxel's signal; a smaller gradient is rounding
 REFINED_NOISE = 1e-18  # the same, for a gradient that comes from a true residual
@@ -27,7 +27,9 @@ BARRED = 1e9  # a gradient that no type reaches
 GRADIENT = 0  # at the active types' unconstrained optimum
 DISTANCE = 1  # squared, from the span of the active types
 HURDLE = 2  # the gradient that a type needs to enter
-DIAGONAL = 3  # of the Gram matrix
+FIRST_HURDLE = 3  # the same, while it is not active
+DIAGONAL = 4  # of the Gram matrix
+TO_UNIT = 5
 
 # The rows of _State.by_slot.
 AMOUNT = 0  # the active type's density, never negative
@@ -44,14 +46,12 @@ class _State(NamedTuple):
     by_slot: Floats
     active: Ints  # the type in each slot
     skipped: Ints  # the genes missing in this voxel that the Gram matrix still counts
-    noise: float
 
 
 @kernel
 def solve_voxels(
     gradients: Floats,
-    gram: Floats,
-    gene_rows: Floats,
+    profiles: tuple[Floats, Floats, Floats],
     gaps: tuple[Ints, Ints, Ints],
     wanted: Bools,
     resume: bool,
@@ -64,32 +64,33 @@ def solve_voxels(
     ----------
     gradients
         (voxels, types): the profiles times the residual that `density` leaves.
-    gram
-        (types, types). It is changed where genes leave and return.
-    gene_rows
-        (genes, types): the unit profiles, transposed.
+    profiles
+        The unit profiles' Gram matrix, which is changed where genes leave and return; those
+        profiles as (genes, types); and the factors that made them unit. 0 bars a type.
     gaps
         The starts, genes and kinds of `Gaps`.
     resume
         Whether `density` holds a starting point, and not zeros.
     density
-        (voxels, types), for the unit profiles.
+        (voxels, types).
     sensitivity
         (voxels,): receives an estimate of how much the solution magnifies rounding.
     """
+    gram, gene_rows, to_unit = profiles
     n_voxels, n_types = gradients.shape
     n_genes = gene_rows.shape[0]
     slots = min(n_types, n_genes + 1)
+    noise = REFINED_NOISE if resume else GRADIENT_NOISE
     state = _State(
         np.empty((slots, n_types)),
-        np.empty((4, n_types)),
+        np.empty((6, n_types)),
         np.empty((4, slots)),
         np.empty(slots, np.int64),
         np.empty(n_genes, np.int64),
-        REFINED_NOISE if resume else GRADIENT_NOISE,
     )
     for t in range(n_types):
-        state.by_type[DIAGONAL, t] = gram[t, t]
+        state.by_type[DIAGONAL, t], state.by_type[TO_UNIT, t] = gram[t, t], to_unit[t]
+        state.by_type[FIRST_HURDLE, t] = BARRED if to_unit[t] == 0 else noise
 
     for voxel in range(n_voxels):
         n_skipped = _apply_gaps(state, gram, gene_rows, gaps, voxel)
@@ -100,13 +101,14 @@ def solve_voxels(
         for t in range(n_types if resume else 0):
             if density[voxel, t] > 0:
                 state.active[n_given] = t
-                state.by_slot[AMOUNT, n_given] = density[voxel, t] / signal
+                state.by_slot[AMOUNT, n_given] = density[voxel, t] / (signal * to_unit[t])
                 density[voxel, t] = 0
                 n_given += 1
         size, solved = _solve(state, gram, gene_rows, n_skipped, n_given)
         sensitivity[voxel] = _sensitivity(state, size) if solved else np.inf
         for slot in range(size):
-            density[voxel, state.active[slot]] = state.by_slot[AMOUNT, slot] * signal
+            t = state.active[slot]
+            density[voxel, t] = state.by_slot[AMOUNT, slot] * signal * to_unit[t]
 
 
 @inlined
@@ -136,16 +138,16 @@ def _reset(state: _State, gradients: Floats, density: Floats, voxel: int, resume
     by_type, n_types = state.by_type, gradients.shape[1]
     signal = 0.0
     for t in range(n_types):
-        signal += abs(gradients[voxel, t])
+        signal += abs(gradients[voxel, t]) * by_type[TO_UNIT, t]
     signal /= n_types
     if resume:
         for t in range(n_types):
-            signal += density[voxel, t]
+            signal += density[voxel, t] / by_type[TO_UNIT, t] if density[voxel, t] > 0 else 0.0
     inverse = 1 / signal
     for t in range(0, n_types, WIDTH):
-        store(by_type, GRADIENT, t, inverse * load(gradients, voxel, t))
+        store(by_type, GRADIENT, t, inverse * load(by_type, TO_UNIT, t) * load(gradients, voxel, t))
         store(by_type, DISTANCE, t, load(by_type, DIAGONAL, t))
-        store(by_type, HURDLE, t, repeated(state.noise))
+        store(by_type, HURDLE, t, load(by_type, FIRST_HURDLE, t))
     return float(signal)
 
 
@@ -250,7 +252,7 @@ def _row_times_step(state: _State, slot: int, size: int) -> float:
 def _leave(state: _State, leaving: int, last: int) -> None:
     """Rotate a slot's share of the factor into the last row, and give that row back."""
     factor, by_type, by_slot = state.factor, state.by_type, state.by_slot
-    by_type[HURDLE, state.active[leaving]] = state.noise
+    by_type[HURDLE, state.active[leaving]] = by_type[FIRST_HURDLE, state.active[leaving]]
     for slot in range(leaving, last):
         moved = state.active[slot + 1]
         state.active[slot], by_slot[AMOUNT, slot] = moved, by_slot[AMOUNT, slot + 1]

@@ -18,13 +18,14 @@ _RIDGE = 1e-10  # keeps dependent profiles factorable; the product is exact what
 
 
 class Float32Product:
-    """Multiplies by unit profiles, given as padded (genes, types) and their Gram matrix."""
+    """Multiplies by profiles, given as unit (genes, types), their Gram matrix and their lengths."""
 
-    def __init__(self, gene_rows: Floats, gram: Floats) -> None:
+    def __init__(self, gene_rows: Floats, gram: Floats, lengths: Floats) -> None:
         n_genes, n_types = gene_rows.shape
         self._triangle = aligned_zeros((n_types, n_types))
         self._triangle[:] = np.linalg.cholesky(gram + _RIDGE * np.eye(n_types), upper=True)
         axes = gene_rows @ np.linalg.inv(self._triangle)
+        self._triangle *= lengths
         self._panels = aligned_zeros((n_genes * n_types // WIDTH, WIDTH), np.float32)
         by_panel = axes.reshape(n_genes, -1, WIDTH).transpose(1, 0, 2)
         self._panels.reshape(by_panel.shape)[:] = by_panel

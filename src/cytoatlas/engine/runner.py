@@ -54,8 +54,23 @@ class Runner:
         """Pass on progress, or raise `Cancelled`."""
         if self._progress is not None and not self._cancelled.is_set():
             self._progress(Progress(stage, done, total))
+        self.check()
+
+    def check(self) -> None:
+        """Raise `Cancelled` if the job is to stop. A long chunk calls this as it goes."""
         if self._cancelled.is_set():
-            raise Cancelled(stage)
+            raise Cancelled
+
+    def part(self, whole: Progress, size: int) -> "Runner":
+        """Return a runner whose every stage counts as the next `size` steps of a larger job."""
+
+        def report(progress: Progress) -> None:
+            done = whole.done + size * progress.done // max(progress.total, 1)
+            self.report(whole.stage, done, whole.total)
+
+        part = Runner(threads=self.threads, progress=report)
+        part._cancelled = self._cancelled
+        return part
 
     def each(self, stage: str, chunks: Sequence[Chunk]) -> Iterator[Chunk]:
         """Iterate over chunks that must be handled in turn, such as the parts of a file."""

@@ -1,11 +1,11 @@
-"""Fit blocks of voxels to one set of profiles."""
+"""Fit chunks of voxels to one set of profiles."""
 
 from functools import cached_property
 
 import numpy as np
 
 from cytoatlas.arrays import Bools, Floats, Ints, take_columns
-from cytoatlas.engine.gaps import Gaps, split_gaps
+from cytoatlas.engine.chunk import Chunk
 from cytoatlas.engine.lanes import aligned_zeros, padded
 from cytoatlas.engine.nnls import solve_voxels
 from cytoatlas.engine.product import Float32Product
@@ -29,34 +29,59 @@ class Solver:
     ----------
     profiles
         (types, genes), finite.
+
+    Attributes
+    ----------
+    lengths
+        Each profile's length. Like products, it is padded with zeros to whole lanes.
     """
 
     def __init__(self, profiles: Floats) -> None:
-        profiles = np.asarray(profiles, np.float64)
         self.n_types, self.n_genes = profiles.shape
-        to_unit = inverse_lengths(profiles)
-        self._own_columns, width = np.arange(self.n_genes), padded(self.n_types)
+        width = padded(self.n_types)
         self._gene_rows = aligned_zeros((self.n_genes, width))
-        self._gene_rows[:, : self.n_types] = profiles.T * to_unit
+        self._gene_rows[:, : self.n_types] = profiles.T
+        self.lengths = np.sqrt(np.einsum("gt,gt->t", self._gene_rows, self._gene_rows))
+        to_unit = inverse_lengths(self.lengths)
+        self._gene_rows *= to_unit
         self._gram = np.matmul(self._gene_rows.T, self._gene_rows, aligned_zeros((width, width)))
 
-        self._first_twin = first_alike(self._gram[: self.n_types, : self.n_types], IDENTICAL)
-        later_twins = np.flatnonzero(self._first_twin != np.arange(self.n_types))
-        self._has_twins = later_twins.size > 0
-        self._gene_rows[:, later_twins] = self._gram[later_twins] = self._gram[:, later_twins] = 0
-        self._to_density = to_unit / np.bincount(self._first_twin)[self._first_twin]
+        first = first_alike(self._gram, IDENTICAL)
+        self._to_unit = np.where(first == np.arange(width), to_unit, 0)  # 0 bars a type
+        self._first_twin = first if (first != np.arange(width)).any() else None
+        self._twin_share = to_unit * self.lengths[first] / np.bincount(first)[first]
 
-    @cached_property
-    def _float32_product(self) -> Float32Product:
-        return Float32Product(self._gene_rows, self._gram)
+    def solve(self, expression: Floats, columns: Ints) -> tuple[Floats, Bools]:
+        """Fit the given columns of (voxels, genes) once, where NaN is not measured.
 
-    def solve(self, expression: Floats, columns: Ints | None = None) -> tuple[Floats, Bools]:
-        """Fit (voxels, genes), where NaN is not measured.
+        Raises
+        ------
+        FloatingPointError
+            If the expression holds an infinity.
+        """
+        # Gaps show in the product, so data that seems to have none is not scanned for them.
+        if not np.isnan(expression[:: max(1, len(expression) // 2)].take(columns, axis=1)).any():
+            chunk = Chunk.complete(expression, columns)
+            product = self.product(chunk)
+            if np.isfinite(product[:, 0]).all():
+                return self.solve_chunk(chunk, product)
+        chunk = Chunk.scan(expression, columns, self.n_types)
+        product = self.product(chunk)
+        if not np.isfinite(product[:, 0]).all():
+            raise FloatingPointError("the expression holds an infinite value")
+        return self.solve_chunk(chunk, product)
 
-        Parameters
-        ----------
-        columns
-            Where the profiles' genes lie in a wider expression, in rising order.
+    def product(self, chunk: Chunk) -> Floats:
+        """Return the measured expression times the profiles, as (voxels, padded types)."""
+        if chunk.filled.dtype == np.float32 and self.n_types < self.n_genes:
+            return self._float32_product(chunk.filled, chunk.filled_columns)
+        with np.errstate(invalid="ignore", over="ignore"):
+            values = take_columns(chunk.filled, chunk.filled_columns)
+            product: Floats = values @ self._gene_rows * self.lengths
+        return product
+
+    def solve_chunk(self, chunk: Chunk, product: Floats | None = None) -> tuple[Floats, Bools]:
+        """Fit a chunk, given its `product` if the caller has a quicker way to it.
 
         Returns
         -------
@@ -64,67 +89,50 @@ class Solver:
             (voxels, types), with exact zeros.
         fitted
             (voxels,): False, with zero density, where under half of the genes were measured.
-
-        Raises
-        ------
-        FloatingPointError
-            If the expression holds an infinity.
         """
-        columns = self._own_columns if columns is None else columns
-        density, fitted = self._solve_for_unit_profiles(expression, columns)
-        density = density[:, self._first_twin] if self._has_twins else density[:, : self.n_types]
-        density *= self._to_density
-        return density, fitted
+        fitted = 2 * chunk.gaps.missing_counts <= self.n_genes
+        density = self._solve(chunk, self.product(chunk) if product is None else product, fitted)
+        if self._first_twin is not None:
+            density = density[:, self._first_twin] * self._twin_share
+        return np.ascontiguousarray(density[:, : self.n_types]), fitted
 
-    def _solve_for_unit_profiles(self, expression: Floats, columns: Ints) -> tuple[Floats, Bools]:
-        quick = expression.dtype == np.float32 and self.n_types < self.n_genes
-        gradients, gaps = self._gradients(expression, columns, quick)
-        fitted = 2 * gaps.missing_counts <= self.n_genes
-        density = np.zeros(gradients.shape)
-        sensitivity = self._run_kernel(gradients, gaps, fitted, density, resume=False)
+    @cached_property
+    def _float32_product(self) -> Float32Product:
+        return Float32Product(self._gene_rows, self._gram, self.lengths)
 
-        doubtful = np.flatnonzero(sensitivity > (FLOAT32_LIMIT if quick else GRAM_LIMIT))
+    def _solve(self, chunk: Chunk, product: Floats, wanted: Bools) -> Floats:
+        density = np.zeros(product.shape)
+        sensitivity = self._run_kernel(chunk, product, wanted, density, resume=False)
+        rough = chunk.filled.dtype == np.float32
+        doubtful = np.flatnonzero(sensitivity > (FLOAT32_LIMIT if rough else GRAM_LIMIT))
         if doubtful.size:
-            precise = expression[np.ix_(doubtful, columns)].astype(np.float64, copy=False)
-            if quick:
-                density[doubtful] = self._solve_for_unit_profiles(precise, self._own_columns)[0]
+            precise = chunk.expression[np.ix_(doubtful, chunk.columns)].astype(np.float64)
+            if rough:
+                again = self._scan(precise)
+                density[doubtful] = self._solve(again, self.product(again), wanted[doubtful])
             else:
                 density[doubtful] = self._refine(precise, density[doubtful])
-        return density, fitted
-
-    def _gradients(self, expression: Floats, columns: Ints, quick: bool) -> tuple[Floats, Gaps]:
-        """Multiply by the unit profiles. Gaps show in the product, so clean data is not scanned."""
-        if not np.isnan(expression[:: max(1, len(expression) // 2)].take(columns, axis=1)).any():
-            gradients = self._product(expression, columns, quick)
-            if np.isfinite(gradients[:, 0]).all():
-                return gradients, Gaps.none(len(expression))
-        filled, gaps = split_gaps(expression, columns, self.n_types)
-        gradients = self._product(filled, self._own_columns, quick)
-        if not np.isfinite(gradients[:, 0]).all():
-            raise FloatingPointError("the expression holds an infinite value")
-        return gradients, gaps
-
-    def _product(self, expression: Floats, columns: Ints, quick: bool) -> Floats:
-        if quick:
-            return self._float32_product(expression, columns)
-        with np.errstate(invalid="ignore", over="ignore"):
-            return take_columns(expression, columns) @ self._gene_rows
+        return density
 
     def _refine(self, expression: Floats, density: Floats) -> Floats:
         """Go on from the true residual, which the Gram matrix only approximates."""
         everywhere = np.ones(len(expression), np.bool_)
         for _ in range(REFINEMENTS):
-            residual = expression - density @ self._gene_rows.T
-            gradients, gaps = self._gradients(residual, self._own_columns, quick=False)
-            self._run_kernel(gradients, gaps, everywhere, density, resume=True)
-        density[density < ROUNDING * density.sum(axis=1, keepdims=True)] = 0
+            residual = self._scan(expression - density * self.lengths @ self._gene_rows.T)
+            self._run_kernel(residual, self.product(residual), everywhere, density, resume=True)
+        signal = density * self.lengths
+        density[signal < ROUNDING * signal.sum(axis=1, keepdims=True)] = 0
         return density
 
+    def _scan(self, expression: Floats) -> Chunk:
+        return Chunk.scan(expression, np.arange(self.n_genes), self.n_types)
+
     def _run_kernel(
-        self, gradients: Floats, gaps: Gaps, wanted: Bools, density: Floats, *, resume: bool
+        self, chunk: Chunk, product: Floats, wanted: Bools, density: Floats, *, resume: bool
     ) -> Floats:
-        gram = self._gram.copy() if gaps.kinds.any() else self._gram
-        sensitivity = np.zeros(len(gradients))
+        gaps, sensitivity = chunk.gaps, np.zeros(len(product))
+        gram = self._gram.copy() if gaps.kinds.size and gaps.kinds.any() else self._gram
+        profiles = gram, self._gene_rows, self._to_unit
         events = gaps.starts, gaps.genes, gaps.kinds
-        solve_voxels(gradients, gram, self._gene_rows, events, wanted, resume, density, sensitivity)
+        solve_voxels(product, profiles, events, wanted, resume, density, sensitivity)
         return sensitivity

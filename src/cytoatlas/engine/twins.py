@@ -9,11 +9,16 @@ IDENTICAL = 1e-14  # to the precision of the arithmetic
 INDISTINGUISHABLE = 1e-6  # to the precision of a table with three or four digits
 
 
-def inverse_lengths(profiles: Floats) -> Floats:
-    """Return what brings each row to unit length, and 0 for a row of zeros."""
-    lengths = np.linalg.norm(profiles, axis=1)
+def inverse_lengths(lengths: Floats) -> Floats:
+    """Return what brings profiles to unit length, and 0 for a profile of zeros."""
     inverse: Floats = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
     return inverse
+
+
+def cosines(profiles: Floats) -> Floats:
+    """Return the (types, types) cosines of (types, genes)."""
+    unit = profiles * inverse_lengths(np.linalg.norm(profiles, axis=1))[:, None]
+    return unit @ unit.T
 
 
 def first_alike(cosines: Floats, tolerance: float) -> Ints:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cytoatlas.data.atlas import Atlas
     from cytoatlas.data.panel import Panel
-    from cytoatlas.density.result import Fit
     from cytoatlas.gui.looks import LayerSpec
+    from cytoatlas.stability.assessment import Assessment
 
 HANDOVER = "cytoatlas"
 Layers = list[tuple[Any, dict[str, Any], str]]
@@ -22,7 +22,7 @@ class Handover:
 
     atlas: "Atlas"
     panel: "Panel"
-    fit: "Fit | None"
+    assessment: "Assessment | None"
 
     def __deepcopy__(self, _: object) -> "Handover":
         return self  # duplicating a layer must not copy an atlas
@@ -33,12 +33,12 @@ def sample_layers() -> Layers:
     import numpy as np
 
     from cytoatlas.gui.looks import map_spec
-    from cytoatlas.io.sample import read_sample
+    from cytoatlas.io.sample import SHOWN_FIRST, read_sample
 
     sample = read_sample()
-    atlas, name = sample.atlas, "Medium spiny neurons"
+    atlas, name = sample.atlas, SHOWN_FIRST
     truth = atlas.to_volume(sample.true_density[:, sample.panel.types.index(name)])
-    shown = map_spec(np.nan_to_num(truth), atlas.grid, f"{name} true density", True, signed=False)
+    shown = map_spec(np.nan_to_num(truth), atlas.grid, f"{name} true density", simulated=True)
     return _hand_over(Handover(atlas, sample.panel, None), shown)
 
 
@@ -54,12 +54,15 @@ def get_reader(path: str | Sequence[str]) -> Callable[[str], Layers] | None:
 
 
 def _read_study(path: str) -> Layers:
-    from cytoatlas.gui.looks import fit_spec
+    from cytoatlas.gui.looks import result_spec
     from cytoatlas.io.study import load
 
-    fit = load(path).require_fit()
-    leading = fit.types[int(fit.density.sum(axis=0).argmax())]
-    return _hand_over(Handover(fit.atlas, fit.panel, fit), fit_spec(fit, leading, "density"))
+    assessment = load(path).require_assessment()
+    fit = assessment.fit
+    return _hand_over(
+        Handover(fit.atlas, fit.panel, assessment),
+        result_spec(assessment, fit.leading_type, "density"),
+    )
 
 
 def _is_our_map(path: Path) -> bool:

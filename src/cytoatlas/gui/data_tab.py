@@ -12,15 +12,19 @@ from cytoatlas.data.scale import Scale
 from cytoatlas.density.description import describe_fit, describe_inputs
 from cytoatlas.density.fitting import solve
 from cytoatlas.density.problem import MIN_GENES, Options, pose
+from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
+from cytoatlas.errors import InputError
 from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.parts import advanced, file_field, form, plain_label, typed_path
 from cytoatlas.io.genes import read_genes
 from cytoatlas.io.panel import GenesIn
 from cytoatlas.io.sample import read_sample
+from cytoatlas.stability.assessment import Assessment
 from cytoatlas.workspace.inputs import Choice, Inputs, load_inputs
 from cytoatlas.workspace.model import ReadyFit, Workspace
 
+_AS_SAVED = "(those of the present fit)"
 _NIFTI = "NIfTI (*.nii *.nii.gz);;All files (*)"
 _TABLE = "Tables (*.csv *.tsv *.txt *.gz);;All files (*)"
 
@@ -73,7 +77,10 @@ class DataTab(QWidget):
         self.fit_button.clicked.connect(self._fit)
         jobs.busy_changed.connect(self.setDisabled)
         workspace.inputs_changed.connect(self._show_inputs)
+        workspace.fit_changed.connect(self._show_settings)
+        self._own_fit: Fit | None = None
         self._show_inputs()
+        self._show_settings()
 
     def _lay_out(self) -> None:
         buttons = QHBoxLayout()
@@ -102,7 +109,7 @@ class DataTab(QWidget):
     def _load_sample(self) -> None:
         def read(runner: Runner) -> Inputs:
             sample = read_sample(runner=runner)
-            return Inputs.given(sample.atlas, sample.panel)
+            return Inputs(sample.atlas, sample.panel)
 
         self._jobs.start(read, self._take_inputs)
 
@@ -111,24 +118,33 @@ class DataTab(QWidget):
         self._jobs.start(lambda runner: load_inputs(choice, loaded, runner), self._take_inputs)
 
     def _fit(self) -> None:
-        choice, loaded = self._choice(), self._workspace.inputs
+        choice, loaded, earlier = self._choice(), self._workspace.inputs, self._workspace.fit
         options, gene_list = self._options(), typed_path(self.gene_list)
 
-        def load_and_fit(runner: Runner) -> tuple[ReadyFit, Inputs]:
-            genes = read_genes(gene_list) if gene_list else None
+        def load_and_fit(runner: Runner) -> ReadyFit:
+            genes = read_genes(gene_list) if gene_list and gene_list != _AS_SAVED else None
+            if gene_list == _AS_SAVED and earlier is not None:
+                genes = earlier.genes
             inputs = load_inputs(choice, loaded, runner)
             problem = pose(inputs.atlas, inputs.panel, replace(options, genes=genes))
-            return ReadyFit.prepare(solve(problem, runner), runner), inputs
+            return ReadyFit.prepare(Assessment(solve(problem, runner)), runner)
 
         self._jobs.start(load_and_fit, self._take_fit)
 
     def _take_inputs(self, inputs: Inputs) -> str:
         self._workspace.set_inputs(inputs)
+        try:
+            pose(inputs.atlas, inputs.panel, self._options())
+        except InputError as error:
+            return str(error)
         return "Loaded. Press Fit."
 
-    def _take_fit(self, outcome: tuple[ReadyFit, Inputs]) -> str:
-        self._workspace.set_fit(*outcome)
-        return "\n".join(describe_fit(outcome[0].fit)[:4])
+    def _take_fit(self, ready: ReadyFit) -> str:
+        fit, before = ready.assessment.fit, self._workspace.inputs
+        self._own_fit = fit
+        self._workspace.set_fit(ready)
+        unseen = fit.panel.source.notes if before is None or before.panel is not fit.panel else ()
+        return " ".join([*describe_fit(fit)[:4], *unseen])
 
     def _show_inputs(self) -> None:
         if (inputs := self._workspace.inputs) is None:
@@ -137,3 +153,14 @@ class DataTab(QWidget):
             field.line_edit.value = inputs.choice.path(role)
         self.scale.value, self.genes_in.value = inputs.choice.scale, inputs.choice.genes_in
         self.report.setText("\n\n".join(describe_inputs(inputs.atlas, inputs.panel)))
+
+    def _show_settings(self) -> None:
+        """Fill the form from a fit that was made elsewhere, so that Fit would repeat it."""
+        if (fit := self._workspace.fit) is None or fit is self._own_fit:
+            return
+        settings, annotation, n_genes = fit.settings, fit.atlas.annotation, len(fit.genes)
+        regions = annotation.find_all(settings.region) if annotation and settings.region else []
+        self.region.value = ", ".join(region.acronym for region in regions)
+        self.hemisphere.value, self.offset.value = settings.hemisphere, settings.offset
+        self.min_genes.value = min(MIN_GENES, n_genes)
+        self.gene_list.line_edit.value = _AS_SAVED if n_genes < len(fit.match.pairs) else ""

@@ -9,10 +9,11 @@ from cytoatlas.gui.explore_tab import ExploreTab
 from cytoatlas.gui.export_tab import ExportTab
 from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.scene import scene_of
+from cytoatlas.gui.trust_tab import TrustTab
 
 
 class MainDock(QWidget):
-    """Load, fit, explore and export. The state lives in the viewer's workspace, not here."""
+    """Load, fit, explore, test and export. The state lives in the viewer's workspace, not here."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
@@ -21,12 +22,14 @@ class MainDock(QWidget):
         self.jobs = JobBar()
         self.data = DataTab(self.workspace, self.jobs)
         self.explore = ExploreTab(self.workspace)
+        self.trust = TrustTab(self.workspace, self.jobs)
         self.export = ExportTab(self.workspace, self.jobs)
 
         self.tabs = QTabWidget()
         for title, tab in {
             "Data": self.data,
             "Explore": self.explore,
+            "Trust": self.trust,
             "Export": self.export,
         }.items():
             scroller = QScrollArea()
@@ -40,6 +43,7 @@ class MainDock(QWidget):
         layout.addWidget(self.jobs)
 
         self.scene.closed.connect(self.jobs.cancel)
+        self.workspace.fit_changed.connect(self.jobs.clear)
         self.workspace.fit_changed.connect(self._go_to_results)
         self._go_to_results()
 

@@ -11,7 +11,6 @@ from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.parts import file_field, form, plain_label, typed_path
 from cytoatlas.io.export import save_with_tables
 from cytoatlas.io.study import describe_saved, load
-from cytoatlas.workspace.inputs import Inputs
 from cytoatlas.workspace.model import ReadyFit, Workspace
 
 
@@ -33,7 +32,7 @@ class ExportTab(QWidget):
         layout = QVBoxLayout(self)
         layout.addWidget(self._form.native)
         layout.addLayout(buttons)
-        layout.addWidget(plain_label("A study holds the maps, and their tables as CSV."))
+        layout.addWidget(plain_label("A study holds the maps and the tests, with tables as CSV."))
         layout.addStretch()
 
         self.open_button.clicked.connect(self._open)
@@ -46,25 +45,29 @@ class ExportTab(QWidget):
         self.save_button.setEnabled(self._workspace.fit is not None)
 
     def _save(self) -> None:
-        fit, folder, nifti = self._workspace.fit, typed_path(self.folder), self.nifti.value
-        assert fit is not None
+        tested, folder, nifti = (
+            self._workspace.assessment,
+            typed_path(self.folder),
+            self.nifti.value,
+        )
+        assert tested is not None
 
         def save(runner: Runner) -> Path | None:
-            return save_with_tables(fit, _required(folder), nifti=nifti, runner=runner)
+            return save_with_tables(tested, _required(folder), nifti=nifti, runner=runner)
 
-        self._jobs.start(save, lambda earlier: describe_saved(folder, earlier))
+        self._jobs.start(save, lambda earlier: describe_saved(folder, earlier), writes=True)
 
     def _open(self) -> None:
         folder = typed_path(self.folder)
 
         def open_study(runner: Runner) -> ReadyFit:
-            return ReadyFit.prepare(load(_required(folder)).require_fit(), runner)
+            return ReadyFit.prepare(load(_required(folder)).require_assessment(), runner)
 
         self._jobs.start(open_study, self._take_fit)
 
     def _take_fit(self, ready: ReadyFit) -> str:
-        self._workspace.set_fit(ready, Inputs.given(ready.fit.atlas, ready.fit.panel))
-        return f"Opened {ready.fit.summary()}."
+        self._workspace.set_fit(ready)
+        return f"Opened {ready.assessment.fit.summary()}."
 
 
 def _required(folder: str) -> str:

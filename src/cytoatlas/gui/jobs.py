@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QCoreApplication, QTimer, Signal
@@ -19,18 +20,21 @@ Result = TypeVar("Result")
 class _Job:
     """What the worker and the bar share. The worker touches no widget, so either may go first."""
 
-    def __init__(self, work: Callable[[Runner], Any], on_done: Callable[[Any], str]) -> None:
-        self.work, self.on_done = work, on_done
+    def __init__(self, work: Callable[[Runner], Iterable[Any]], take: Callable[[Any], str]) -> None:
+        self.work, self.take = work, take
         self.runner = Runner(progress=self._note)
         self.latest, self.stage_began = Progress("Starting", 0, 1), time.monotonic()
-        self.result: Any = None
+        self.untaken: deque[Any] = deque(maxlen=1)
+        self.message = ""
         self.failure: str | None = None
+        self.cancelled = self.must_end_first = False
 
     def run(self) -> "_Job":
         try:
-            self.result = self.work(self.runner)
+            for result in self.work(self.runner):
+                self.untaken.append(result)
         except Cancelled:
-            self.failure = "Cancelled."
+            self.cancelled = True
         except InputError as error:
             self.failure = str(error)
         except MemoryError:
@@ -39,6 +43,11 @@ class _Job:
             logging.getLogger("cytoatlas").exception("A job failed")
             self.failure = f"cytoatlas failed, which is a bug: {error!r}"
         return self
+
+    def deliver(self) -> None:
+        """Hand the newest result over. Call it from the main thread."""
+        if self.untaken:
+            self.message = self.take(self.untaken.pop())
 
     def cancel(self, *_: object) -> None:
         self.runner.cancel()
@@ -71,18 +80,37 @@ class JobBar(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.message)
         layout.addLayout(row)
-        self._end("")
+        self._announce()
+        self.clear()
 
     @property
     def is_busy(self) -> bool:
         """Whether a job is running."""
         return self._job is not None
 
-    def start(self, work: Callable[[Runner], Result], on_done: Callable[[Result], str]) -> None:
-        """Run `work` in a worker. `on_done` gets its result here, and returns the message."""
+    def start(
+        self,
+        work: Callable[[Runner], Result],
+        take: Callable[[Result], str],
+        *,
+        writes: bool = False,
+    ) -> None:
+        """Run `work` in a worker. `take` gets its result here, and returns the message.
+
+        With `writes`, Cancel waits for the worker, so that the message tells what is on disk.
+        """
+        if not self.is_busy:
+            self.start_series(lambda runner: [work(runner)], take)
+            assert self._job is not None
+            self._job.must_end_first = writes
+
+    def start_series(
+        self, work: Callable[[Runner], Iterable[Result]], take: Callable[[Result], str]
+    ) -> None:
+        """Run work that yields ever better results. After a Cancel the last one stands."""
         if self.is_busy:
             return
-        job = self._job = _Job(work, on_done)
+        job = self._job = _Job(work, take)
         self.destroyed.connect(job.cancel)
         if (application := QCoreApplication.instance()) is not None:
             application.aboutToQuit.connect(job.cancel)
@@ -95,24 +123,26 @@ class JobBar(QWidget):
 
     def cancel(self) -> None:
         """Stop the job. The bar is free at once, and a late result is dropped."""
-        if self._job is not None:
-            self._job.cancel()
-            self._end("Cancelled.")
+        if (job := self._job) is not None:
+            job.cancel()
+            if not job.must_end_first:
+                job.cancelled = True
+                self._on_returned(job)
+
+    def clear(self) -> None:
+        """Remove a message that no longer holds."""
+        if not self.is_busy:
+            self._say("")
 
     def _on_returned(self, job: _Job) -> None:
         if job is not self._job:
             return
-        if job.failure is not None:
-            self._end(job.failure, is_fault=True)
-        else:
-            self._end("")
-            self._say(job.on_done(job.result))
-
-    def _end(self, text: str, *, is_fault: bool = False) -> None:
         self._job = None
         self._poll.stop()
-        self._say(text, is_fault=is_fault)
         self._announce()
+        job.deliver()
+        outcome = f"Cancelled. {job.message}".strip() if job.cancelled else job.message
+        self._say(job.failure or outcome, is_fault=job.failure is not None)
 
     def _announce(self) -> None:
         self.progress.setVisible(self.is_busy)
@@ -123,14 +153,16 @@ class JobBar(QWidget):
         self.message.setText(text)
         self.message.setVisible(bool(text))
         frame = "border: 1px solid #e5534b; border-radius: 3px; padding: 4px;"
-        self.message.setStyleSheet(frame if is_fault else "")
+        if is_fault != bool(self.message.styleSheet()):
+            self.message.setStyleSheet(frame if is_fault else "")
 
     def _show_progress(self) -> None:
         if self._job is None:
             return
+        self._job.deliver()
         stage, done, total = self._job.latest
         self.progress.setRange(0, total if total > 1 else 0)
         self.progress.setValue(done)
         elapsed = time.monotonic() - self._job.stage_began
         left = f": about {elapsed * (total / done - 1):.0f} s left" if done and elapsed > 1 else ""
-        self._say(stage + left)
+        self._say(stage + (f", {done:,} of {total:,}" if total > 1 else "") + left)

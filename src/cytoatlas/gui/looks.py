@@ -1,6 +1,7 @@
 """How volumes look as napari layers: plain (data, settings, kind) descriptions."""
 
 import colorsys
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,16 @@ from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.grid import Grid
 from cytoatlas.data.regions import Region
-from cytoatlas.density.result import OF_WHOLE_FIT, Fit, Quantity
 from cytoatlas.plot.shell import brain_shell
+from cytoatlas.stability.assessment import Assessment
+from cytoatlas.stability.maps import MAPS, map_volume
 
 # Okabe and Ito's colour-blind-safe set, less black; those unlike the main map come first.
 PIN_COLORS = ("#009e73", "#56b4e9", "#cc79a7", "#0072b2", "#f0e442", "#e69f00", "#d55e00")
+UNSUPPORTED_COLOR = "#3fd0f0"
+_SIGNED = ("correlation", "gain")
+# A part of a map keeps the whole's colour scale.
+_SCALED_LIKE = {"thresholded": "density", "supported": "subsampled", "unsupported": "subsampled"}
 _NO_RESULT = (0.5, 0.5, 0.5, 0.45)
 
 
@@ -53,26 +59,45 @@ def shell_spec(atlas: Atlas) -> LayerSpec:
     return LayerSpec((vertices, faces), settings, "surface")
 
 
-def fit_spec(fit: Fit, cell_type: str, quantity: Quantity, color: str | None = None) -> LayerSpec:
-    """Describe one of a fit's maps. With `color`, it is drawn in that one hue."""
-    volume = np.where(fit.atlas.mask, fit.volume(cell_type, quantity), 0)
-    name = quantity.replace("_", " ")
-    name = name.capitalize() if quantity in OF_WHOLE_FIT else f"{cell_type} {name}"
-    spec = map_spec(volume, fit.atlas.grid, name, fit.simulated, signed=quantity == "correlation")
-    if color is not None:
+def result_spec(
+    assessment: Assessment, cell_type: str, name: str, threshold: float = 0, color: str = ""
+) -> LayerSpec:
+    """Describe one of `MAPS`. With `color`, it is drawn in that one hue."""
+    fit, kind = assessment.fit, MAPS[name]
+    volume = np.where(fit.atlas.mask, map_volume(assessment, cell_type, name, threshold), 0)
+    title = f"{cell_type} {kind.title}" if kind.of_type else kind.title.capitalize()
+    largest = None
+    if name == "probability":
+        largest = 1.0
+    elif name in _SCALED_LIKE:
+        largest = float(np.nanmax(map_volume(assessment, cell_type, _SCALED_LIKE[name], 0)))
+    spec = map_spec(volume, fit.atlas.grid, title, fit.simulated, name in _SIGNED, largest)
+    if color:
         hue = to_rgba(color)[:3]
         colormap = Colormap([(*hue, 0), (*hue, 0.8), (*hue, 1)], name=f"cytoatlas {color}")
-        spec.settings.update(
-            colormap=colormap, opacity=0.75, name=f"Pinned: {spec.settings['name']}"
-        )
+        spec.settings.update(colormap=colormap, opacity=0.75)
     return spec
 
 
-def map_spec(volume: Floats, grid: Grid, name: str, simulated: bool, *, signed: bool) -> LayerSpec:
+def pin_spec(assessment: Assessment, cell_type: str, color: str) -> LayerSpec:
+    """Describe a pinned type's density."""
+    spec = result_spec(assessment, cell_type, "density", color=color)
+    spec.settings["name"] = f"Pinned: {spec.settings['name']}"
+    return spec
+
+
+def map_spec(
+    volume: Floats,
+    grid: Grid,
+    name: str,
+    simulated: bool,
+    signed: bool = False,
+    largest: float | None = None,
+) -> LayerSpec:
     """Describe a map in its own units. It fades out towards 0, and NaN is grey in slices."""
-    largest = float(np.nanmax(np.abs(volume), initial=0)) or 1.0
-    if signed:
-        largest = 0.5 if largest <= 0.5 else max(largest, 1.0)  # napari ticks only round numbers
+    largest = largest or float(np.nanmax(np.abs(volume), initial=0)) or 1.0
+    if signed:  # napari puts ticks only on round numbers
+        largest = next((limit for limit in (0.1, 0.2, 0.5, 1.0) if limit >= largest), largest)
     settings = _placed(grid, name, simulated) | {
         "colormap": _fading_colormap(signed),
         "contrast_limits": (-largest if signed else 0, largest),
@@ -91,6 +116,7 @@ def _placed(grid: Grid, name: str, simulated: bool) -> dict[str, Any]:
     }
 
 
+@cache
 def _fading_colormap(signed: bool) -> Colormap:
     values = np.linspace(-1 if signed else 0, 1, 257)
     glow = colormaps["inferno"](0.2 + 0.8 * values.clip(min=0))

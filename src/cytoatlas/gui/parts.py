@@ -60,11 +60,12 @@ def advanced(content: QWidget) -> QCollapsible:
 
 
 class Column(NamedTuple):
-    """A table column's heading, tooltip, and how its values are written."""
+    """A table column's heading, tooltip, and how its values are written and sorted."""
 
     title: str
     tooltip: str
     write: Callable[[Any], str] = str
+    order: Callable[[Any], Any] = lambda value: value
 
 
 class FrameModel(QAbstractTableModel):
@@ -101,7 +102,7 @@ class FrameModel(QAbstractTableModel):
             return None
         value = self.rows[index.row()][index.column()]
         if role == _SORT_ROLE:
-            return float("-inf") if pd.isna(value) else value
+            return float("-inf") if pd.isna(value) else self._columns[index.column()].order(value)
         return "" if pd.isna(value) else self._columns[index.column()].write(value)
 
 

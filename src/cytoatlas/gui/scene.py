@@ -10,9 +10,17 @@ import napari
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 from superqt.utils import FunctionWorker
 
-from cytoatlas.density.result import OF_WHOLE_FIT, UNITS
 from cytoatlas.gui.contributions import HANDOVER
-from cytoatlas.gui.looks import PIN_COLORS, LayerSpec, fit_spec, labels_spec, shell_spec
+from cytoatlas.gui.looks import (
+    PIN_COLORS,
+    UNSUPPORTED_COLOR,
+    LayerSpec,
+    labels_spec,
+    pin_spec,
+    result_spec,
+    shell_spec,
+)
+from cytoatlas.stability.maps import MAPS, TRUST_MAPS
 from cytoatlas.workspace.inputs import Inputs
 from cytoatlas.workspace.model import Workspace
 
@@ -43,6 +51,7 @@ class Scene(QObject):
         self._layers: dict[str, Any] = {}
         self._keys: dict[str, Hashable] = {}
         self._pin_colors: dict[str, str] = {}
+        self._deleted: set[str] = set()
         self._framed = False
         self._building: str | None = None
         # Each takes napari up to 0.15 s, so each gets its own turn of the event loop.
@@ -52,7 +61,10 @@ class Scene(QObject):
         self._soon.timeout.connect(self.update)
 
         workspace.inputs_changed.connect(self._update_soon)
+        workspace.fit_changed.connect(self._restore_deleted)
+        workspace.tests_changed.connect(self._update_soon)
         workspace.selection_changed.connect(self._update_soon)
+        workspace.map_changed.connect(self._update_soon)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.dims.events.ndisplay.connect(self._on_display_changed)
@@ -80,8 +92,10 @@ class Scene(QObject):
             return
         self._adopt(viewer)
         wishes = self._wishes()
+        previewing = "map" not in wishes and self._keys.get("preview") is self.workspace.shown_atlas
         for role in [role for role in self._keys if role not in wishes]:
-            self._drop(viewer, role)
+            if not (role == "preview" and previewing):
+                self._drop(viewer, role)
         for role, (key, describe) in wishes.items():
             if self._keys.get(role) == key:
                 continue
@@ -102,11 +116,16 @@ class Scene(QObject):
             if atlas.annotation is not None:
                 wishes["labels"] = atlas.annotation, partial(labels_spec, atlas.annotation)
             wishes["shell"] = atlas, partial(shell_spec, atlas)
-        if (fit := space.fit) is not None and space.selected_type is not None:
-            shown = fit, space.selected_type, space.quantity
-            wishes["map"] = shown, partial(fit_spec, *shown)
-            for name, color in self._assign_pin_colors().items():
-                wishes[f"pin {name}"] = fit, partial(fit_spec, fit, name, "density", color)
+        if (tested := space.assessment) is not None and (name := space.selected_type) is not None:
+            shown = space.map_name
+            key = getattr(tested, MAPS[shown].test or "fit"), name, shown
+            threshold = space.threshold if shown == "thresholded" else 0
+            wishes["map"] = (key, threshold), partial(result_spec, tested, name, shown, threshold)
+            if shown == "supported":
+                rest = partial(result_spec, tested, name, "unsupported", color=UNSUPPORTED_COLOR)
+                wishes["unsupported"] = key, rest
+            for pin, color in self._assign_pin_colors().items():
+                wishes[f"pin {pin}"] = tested.fit, partial(pin_spec, tested, pin, color)
         return wishes
 
     def _assign_pin_colors(self) -> dict[str, str]:
@@ -154,6 +173,7 @@ class Scene(QObject):
 
     def _take(self, role: str, layer: Any) -> None:
         self._layers[role] = layer
+        self._deleted.discard(role)
         if role == "labels":
             layer.editable = False
         elif role != "shell":
@@ -169,40 +189,52 @@ class Scene(QObject):
         handover = None
         for layer in [layer for layer in viewer.layers if HANDOVER in layer.metadata]:
             handover = layer.metadata.pop(HANDOVER)
-            role = "labels" if isinstance(layer, napari.layers.Labels) else "map"
+            if handover.assessment is None and self.workspace.fit is not None:
+                continue  # the fit stays in view until the sample is fitted
+            role = "preview" if handover.assessment is None else "map"
+            role = "labels" if isinstance(layer, napari.layers.Labels) else role
             self._drop(viewer, role)
             self._take(role, layer)
             layer.name = layer.name.removesuffix(" [1]")  # its namesake has just gone
-            if role == "labels":
-                self._keys[role] = handover.atlas.annotation
-        if handover is not None and handover.fit is not None:
-            self.workspace.show(handover.fit)
+            self._keys[role] = handover.atlas.annotation if role == "labels" else handover.atlas
+        if handover is not None and handover.assessment is not None:
+            self.workspace.show(handover.assessment)
         elif handover is not None:
-            self.workspace.set_fit(None, Inputs.given(handover.atlas, handover.panel))
+            self.workspace.set_inputs(Inputs(handover.atlas, handover.panel))
 
     def _caption(self, viewer: napari.Viewer) -> None:
         space, text = self.workspace, viewer.canvas.overlays.text
         if space.fit is None or "map" not in self._layers:
-            if self._keys.get("shell") is not None:
-                text.visible = False
             return
-        subject = "All types" if space.quantity in OF_WHOLE_FIT else space.selected_type
-        lines = [f"{subject}: {UNITS[space.quantity]}"]
+        kind = MAPS[space.map_name]
+        lines = [str(space.selected_type) if kind.of_type else "All types"]
+        if space.map_name in TRUST_MAPS:
+            lines.append(
+                kind.title + f", at {space.threshold:.2f}" * (space.map_name == "thresholded")
+            )
+        lines += ["and unsupported, in blue"] * ("unsupported" in self._layers) + [kind.unit]
         lines += ["simulated data"] * space.fit.simulated
         lines += ["fitted to earlier inputs"] * space.is_stale
         text.text, text.position, text.visible = "\n".join(lines), "top_left", True
 
+    def _restore_deleted(self) -> None:
+        for role in self._deleted:
+            self._keys.pop(role, None)
+        self._deleted.clear()
+
     def _update_soon(self) -> None:
-        self._soon.start(1)
+        if not self._soon.isActive():
+            self._soon.start(1)
 
     def _on_inserted(self, event: Any) -> None:
         if HANDOVER in event.value.metadata:
             self._update_soon()
 
     def _on_removed(self, event: Any) -> None:
-        """Respect a deleted layer: it returns only when it has something else to show."""
+        """Respect a deleted layer: it returns with something else to show, or a new fit."""
         for role in [role for role, layer in self._layers.items() if layer is event.value]:
             del self._layers[role]
+            self._deleted.add(role)
             if role.startswith("pin "):
                 self.workspace.set_pinned(role.removeprefix("pin "), False)
             elif role == "map" and (viewer := self._viewer()) is not None:
@@ -235,7 +267,8 @@ def _swap(layer: Any, spec: LayerSpec) -> None:
     """Give a layer other content. A colormap that the user chose stays."""
     layer.data = spec.data
     limits = spec.settings["contrast_limits"]
-    layer.contrast_limits = layer.contrast_limits_range = limits
+    if tuple(layer.contrast_limits_range) != limits or tuple(layer.contrast_limits) != limits:
+        layer.contrast_limits = layer.contrast_limits_range = limits
     layer.name = spec.settings["name"]
     if tuple(layer.scale) != spec.settings["scale"]:
         layer.scale = spec.settings["scale"]

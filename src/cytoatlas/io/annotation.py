@@ -1,5 +1,6 @@
 """Read a volume of region labels with its region table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,9 @@ from numpy.typing import NDArray
 from cytoatlas.arrays import Ints
 from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.regions import Ontology
-from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, some
-from cytoatlas.io.files import PathLike, as_path
+from cytoatlas.io.files import PathLike, as_path, source_of
 from cytoatlas.io.nifti import NiftiFile
 from cytoatlas.io.regions import read_regions
 
@@ -28,20 +28,23 @@ def read_annotation(
         lacks becomes "Unknown region".
     """
     path = as_path(path)
-    file = NiftiFile(path)
+    source, file = source_of(annotation=path, regions=regions), NiftiFile(path)
     if file.count != 1:
         raise InputError(f"{path.name} holds {file.count} volumes, but an annotation is one.")
     labels = _as_ids(file.read(runner or Runner())[..., 0], path.name)
-    files, notes, ontology = {"annotation": str(path)}, [], Ontology([], path.name)
+    notes, ontology = [], Ontology([], path.name)
     if regions is not None:
-        files["regions"], ontology = str(as_path(regions)), read_regions(regions)
+        ontology = read_regions(regions)
         ids = np.unique(labels[labels != 0]).tolist()
         unknown = [region_id for region_id in ids if region_id not in ontology]
-        if unknown and len(unknown) == len(ids):
-            raise InputError(f"{ontology.label} has none of {path.name}'s ids: {some(ids)}")
+        if len(unknown) == len(ids) > 0 or len(unknown) > max(10, len(ids) / 4):
+            raise InputError(
+                f"{ontology.label} lacks {len(unknown)} of the {len(ids)} ids in {path.name} "
+                f"({some(unknown)}). It is truncated, or belongs to another annotation."
+            )
         if unknown:
             notes.append(f"Ids that {ontology.label} lacks ({len(unknown)}): {some(unknown)}.")
-    source = Source(path.name, files, tuple(notes), file.simulated)
+    source = replace(source, notes=tuple(notes), simulated=file.simulated)
     return Annotation(labels, file.grid, ontology, source)
 
 

@@ -1,6 +1,7 @@
 """Read an expression atlas: a 4D NIfTI, its gene list and its annotation."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike as OsPath
 
 import numpy as np
@@ -9,11 +10,10 @@ from cytoatlas.arrays import Bools, Floats, read_only
 from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import average_repeats
-from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.annotation import read_annotation
-from cytoatlas.io.files import PathLike, as_path
+from cytoatlas.io.files import PathLike, as_path, source_of
 from cytoatlas.io.genes import read_genes
 from cytoatlas.io.nifti import NiftiFile
 
@@ -45,15 +45,10 @@ def read_atlas(
         is wherever some gene is above 0.
     """
     runner, path = runner or Runner(), as_path(expression)
-    file, files = NiftiFile(path), {"expression": str(path)}
-    if isinstance(genes, str | OsPath):
-        files["genes"], symbols, list_name = (
-            str(as_path(genes)),
-            read_genes(genes),
-            as_path(genes).name,
-        )
-    else:
-        symbols, list_name = [str(gene) for gene in genes], "The gene list"
+    gene_file = genes if isinstance(genes, str | OsPath) else None
+    source, file = source_of(expression=path, genes=gene_file), NiftiFile(path)
+    symbols = read_genes(genes) if isinstance(genes, str | OsPath) else list(map(str, genes))
+    list_name = as_path(gene_file).name if gene_file else "The gene list"
     if file.count == 1 < len(symbols):
         raise InputError(f"{path.name} holds one volume, but an atlas is 4D, with one per gene.")
     if len(symbols) != file.count:
@@ -73,7 +68,7 @@ def read_atlas(
         mask = annotation.labels != 0
 
     values, unique, notes = read_expression(file, symbols, mask, runner)
-    source = Source(path.name, files, notes, file.simulated, tuple(symbols))
+    source = replace(source, notes=notes, simulated=file.simulated, volume_genes=tuple(symbols))
     return Atlas(values, unique, read_only(mask), file.grid, annotation, source)
 
 

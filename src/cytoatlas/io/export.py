@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cytoatlas.data.partition import Level
-from cytoatlas.density.rankings import origin_ranks, type_table
+from cytoatlas.density.rankings import type_table
 from cytoatlas.density.regions import region_table
 from cytoatlas.density.result import OF_WHOLE_FIT, UNITS, Fit, Quantity
 from cytoatlas.engine.runner import Runner
@@ -15,6 +15,8 @@ from cytoatlas.errors import InputError
 from cytoatlas.io import study
 from cytoatlas.io.files import PathLike, as_path, numbered_name, writing
 from cytoatlas.io.nifti import SIMULATED, write_nifti
+from cytoatlas.stability.assessment import Assessment
+from cytoatlas.stability.overlaps import Overlaps
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -64,28 +66,42 @@ def write_maps(
 
 
 def save_with_tables(
-    fit: Fit,
+    result: study.Saveable,
     folder: PathLike,
     *,
     level: Level = None,
-    origins: Mapping[str, str] | None = None,
+    extra: Mapping[str, pd.DataFrame] | None = None,
     nifti: bool = False,
     runner: Runner,
 ) -> Path | None:
-    """Save a study as `save` does, and put its tables, and on request its maps, beside it."""
-    fit.complete(runner)
+    """Save a study as `save` does, and put its tables, and on request its maps, beside it.
+
+    A region table that is there already stays, unless a `level` is given.
+    """
+    assessment, folder = study.as_assessment(result), as_path(folder)
+    fit = assessment.fit.complete(runner)
     tables = {study.GENE_TABLE: fit.match.table(), study.TYPE_TABLE: type_table(fit)}
     if fit.atlas.annotation is not None or level is not None:
         tables[study.REGION_TABLE] = region_table(fit, level=level)
-    if origins is not None:
-        tables[study.ORIGIN_TABLE] = origin_ranks(fit, origins, level=level or "major")
-    earlier = study.save(fit, folder, runner=runner)
+    tables |= _stability_tables(assessment) | dict(extra or {})
+    earlier = study.save(assessment, folder, runner=runner)
+    if level is None and (folder / study.REGION_TABLE).exists():
+        tables.pop(study.REGION_TABLE, None)
     for name, table in tables.items():
         marked = table.assign(data=SIMULATED) if fit.simulated else table
-        write_table(marked, as_path(folder) / name, overwrite=True)
+        write_table(marked, folder / name, overwrite=True)
     if nifti:
-        write_maps(fit, as_path(folder) / study.MAPS, overwrite=True, runner=runner)
+        write_maps(fit, folder / study.MAPS, overwrite=True, runner=runner)
     return earlier
+
+
+def _stability_tables(assessment: Assessment) -> dict[str, pd.DataFrame]:
+    tables = {study.VERDICTS: assessment.verdicts} if assessment.results else {}
+    for test in assessment.results:
+        tables[f"{test.name}.csv"] = test.table()
+        if isinstance(test, Overlaps) and test.parts:
+            tables[f"{test.name}_localization.csv"] = test.localization()
+    return tables
 
 
 def _as_text(cell: object) -> object:

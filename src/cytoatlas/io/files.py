@@ -6,31 +6,49 @@ import secrets
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from isal import isal_zlib
 from xopen import xopen
 
+from cytoatlas.data.source import Source
 from cytoatlas.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
-_CORRUPT = cast("tuple[type[Exception], ...]", (zlib.error, isal_zlib.error))
+_CORRUPT = cast("tuple[type[Exception], ...]", (zlib.error, isal_zlib.error, LZMAError))
 
 
 def as_path(path: PathLike) -> Path:
     """Return an absolute path, with ``~`` expanded."""
-    return Path(path).expanduser().absolute()
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path's raises for ~$x.csv
+
+
+def stamp(path: PathLike) -> str | None:
+    """Return a text that changes when the file does, or None if it cannot be found."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return f"{status.st_size} bytes at {status.st_mtime_ns}"
+
+
+def source_of(**paths: PathLike | None) -> Source:
+    """Describe files that are about to be read, by their roles. The first gives the label."""
+    files = {role: str(as_path(path)) for role, path in paths.items() if path is not None}
+    stamps = {role: stamp(path) for role, path in files.items()}
+    return Source(Path(next(iter(files.values()))).name, files, stamps)
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
     """Open a plain or compressed file, and name it in whatever goes wrong with its bytes."""
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
     try:
+        if not path.is_file():
+            raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
         with xopen(path, "rb", threads=0) as stream:
             yield stream
     except EOFError:

@@ -2,24 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
 
 from cytoatlas.data.panel import Panel
 from cytoatlas.data.scale import Scale
-from cytoatlas.data.source import Source
 from cytoatlas.density.problem import MIN_GENES
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_choice
-from cytoatlas.io.files import PathLike, as_path
+from cytoatlas.io.files import PathLike, as_path, source_of
 from cytoatlas.io.genes import SYMBOL_TITLES
-from cytoatlas.io.numbers import NumberTable, read_numbers
+from cytoatlas.io.numbers import TYPE_TITLES, NumberTable, read_numbers
 from cytoatlas.io.tables import plain_title
 
 GenesIn = Literal["auto", "rows", "columns"]
 
-_TYPE_TITLES = ("type", "types", "celltype", "celltypes", "cluster", "class", "subclass")
 _SYMBOL = re.compile(r"(?=.*[A-Za-z])[A-Za-z0-9][A-Za-z0-9.-]{0,19}")
 
 
@@ -42,6 +41,7 @@ def read_panel(
     """
     check_choice("genes_in", genes_in, get_args(GenesIn))
     path = as_path(path)
+    source = replace(source_of(panel=path), options={"scale": scale, "genes_in": genes_in})
     table = read_numbers(path, runner or Runner())
     if genes_in == "rows" or (genes_in == "auto" and _genes_are_rows(table)):
         means, types, genes = table.values.T, table.column_labels, table.row_labels
@@ -51,8 +51,7 @@ def read_panel(
         raise InputError(f"{path.name}: type number {types.index('') + 1} has no name.")
     # Genes with no symbol match nothing, but their counts belong to the total.
     genes = [gene or f"(unnamed {position + 1})" for position, gene in enumerate(genes)]
-    source = Source(path.name, {"panel": str(path)}, table.notes)
-    return Panel.from_means(means, types, genes, scale, source)
+    return Panel.from_means(means, types, genes, scale, replace(source, notes=table.notes))
 
 
 def _genes_are_rows(table: NumberTable) -> bool:
@@ -63,7 +62,7 @@ def _genes_are_rows(table: NumberTable) -> bool:
         lead = _share_of_symbols(rows) - _share_of_symbols(columns)
         if abs(lead) > 0.5:
             return lead > 0
-        if (corner := plain_title(table.corner)) in _TYPE_TITLES + SYMBOL_TITLES:
+        if (corner := plain_title(table.corner)) in TYPE_TITLES + SYMBOL_TITLES:
             return corner in SYMBOL_TITLES
     return len(rows) >= len(columns)
 

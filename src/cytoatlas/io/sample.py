@@ -14,6 +14,7 @@ from cytoatlas.io.atlas import read_atlas
 from cytoatlas.io.nifti import NiftiFile
 from cytoatlas.io.panel import read_panel
 
+SHOWN_FIRST = "Medium spiny neurons"
 FILES = {
     "expression": "simulated_expression.nii.gz",
     "genes": "simulated_genes.csv",

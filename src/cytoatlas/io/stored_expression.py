@@ -22,15 +22,20 @@ class StoredExpression:
         self._lock = threading.Lock()
 
     def __getitem__(self, rows: Any, /) -> Floats:
+        self.open(Runner())
+        assert self._matrix is not None
+        return self._matrix[rows]  # type: ignore[no-any-return]
+
+    def open(self, runner: Runner) -> None:
+        """Read and check the file, once."""
         with self._lock:
             if self._matrix is None:
-                self._matrix = self._read()
-        return self._matrix[rows]  # type: ignore[no-any-return]
+                self._matrix = self._read(runner)
 
     def __deepcopy__(self, _: object) -> "StoredExpression":
         return self
 
-    def _read(self) -> Floats:
+    def _read(self, runner: Runner) -> Floats:
         saved = self._saved
         location = saved.source.files.get("expression")
         if location is None:
@@ -47,7 +52,7 @@ class StoredExpression:
         file, symbols = NiftiFile(path), saved.source.volume_genes
         if file.grid.shape != saved.grid.shape or file.count != len(symbols):
             raise changed_expression(path.name)
-        matrix = read_expression(file, symbols, saved.mask, Runner())[0]
+        matrix = read_expression(file, symbols, saved.mask, runner)[0]
         if replace(saved, expression=matrix, known_hash=None).hash != saved.hash:
             raise changed_expression(path.name)
         return matrix

@@ -85,12 +85,6 @@ def read_fit(path: Path, expression: PathLike | Atlas | None) -> Fit:
         return Fit(problem, density, arrays["fitted"], derived)
 
 
-def stored_hash(path: Path) -> str:
-    """Return the hash of the fit in an archive, without reading its maps."""
-    with read_archive(path) as (description, _):
-        return str(description["hash"])
-
-
 def _atlas(description: dict[str, Any], arrays: Arrays) -> Atlas:
     saved, mask = description["atlas"], read_only(arrays["mask"])
     grid = Grid(mask.shape, arrays["affine"], saved["placed"])

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -9,9 +11,13 @@ from pathlib import Path
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError, some
+from cytoatlas.errors import InputError, check_kind, some
+from cytoatlas.io.archive import read_archive
 from cytoatlas.io.files import PARTIAL_SUFFIX, PathLike, as_path, naming_write_faults, writing
-from cytoatlas.io.stored_fit import read_fit, stored_hash, write_fit
+from cytoatlas.io.stored_fit import read_fit, write_fit
+from cytoatlas.io.stored_tests import read_test, write_test
+from cytoatlas.stability.assessment import KINDS, Assessment
+from cytoatlas.stability.trials import TrialResult
 
 FORMAT = "cytoatlas study"
 VERSION = 1
@@ -24,7 +30,14 @@ TYPE_TABLE = "type_table.csv"
 GENE_TABLE = "gene_match.csv"
 ORIGIN_TABLE = "origin_ranks.csv"
 MAPS = "maps"
-_MADE_FROM_FIT = (REGION_TABLE, TYPE_TABLE, GENE_TABLE, ORIGIN_TABLE, MAPS)
+VERDICTS = "verdicts.csv"
+BOUND_TABLE = "error_bound.csv"
+_MADE_FROM_FIT = (
+    *(REGION_TABLE, TYPE_TABLE, GENE_TABLE, ORIGIN_TABLE, MAPS, VERDICTS, BOUND_TABLE),
+    *(name + ending for name in KINDS for ending in (".npz", ".csv", "_localization.csv")),
+)
+
+Saveable = Fit | Assessment | TrialResult
 
 _CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -34,39 +47,59 @@ class Study:
     """The results in a study's folder. One that it does not hold is None."""
 
     path: Path
-    fit: Fit | None
+    assessment: Assessment | None
 
-    def require_fit(self) -> Fit:
-        """Return the fit, or say that there is none."""
-        if self.fit is None:
+    @property
+    def fit(self) -> Fit | None:
+        """The fit."""
+        return None if self.assessment is None else self.assessment.fit
+
+    def require_assessment(self) -> Assessment:
+        """Return the fit with its tests, or say that there is no fit."""
+        if self.assessment is None:
             raise InputError(f"The study {self.path} holds no fit.")
-        return self.fit
+        return self.assessment
 
 
-def save(fit: Fit, folder: PathLike, *, runner: Runner | None = None) -> Path | None:
-    """Save a fit in a new or empty folder, or in an existing study.
+def save(result: Saveable, folder: PathLike, *, runner: Runner | None = None) -> Path | None:
+    """Save a fit, a test or an assessment in a new or empty folder, or add it to a study.
 
     Returns
     -------
     Path or None
-        If the study held another fit: the study under ``earlier/`` that now holds that one.
+        If this replaced other results: the study under ``earlier/`` that now holds those.
     """
     runner, folder = runner or Runner(), check_destination(folder)
+    assessment = as_assessment(result)
+    fit, tests = assessment.fit, {f"{test.name}.npz": test for test in assessment.results}
     fit.complete(runner)
     runner.report("Saving")
     _mark(folder)
     with naming_write_faults(folder):
-        earlier = _copy_to_earlier(folder) if _holds_other_fit(folder, fit) else None
-        try:
+        saved = {name: _saved_hash(folder / name) for name in (FIT_FILE, *tests)}
+        replaced = [name for name, test in tests.items() if saved[name] not in (None, test.hash)]
+        if new_fit := saved[FIT_FILE] != fit.hash:
+            replaced = [name for name in _MADE_FROM_FIT if (folder / name).exists()]
+        earlier = None
+        if saved[FIT_FILE] is not None and (new_fit or replaced):
+            earlier = _next_earlier(folder)
+        with _set_aside(folder, earlier, replaced):
+            # Tests go first: beside another fit they are ignored, so the fit's file decides.
+            for name, test in tests.items():
+                if new_fit or saved[name] != test.hash:
+                    write_test(test, folder / name)
             write_fit(fit, folder / FIT_FILE)
-        except BaseException:
-            if earlier is not None:
-                shutil.rmtree(earlier)
-            raise
-        for name in _MADE_FROM_FIT:
-            if earlier is not None and (folder / name).exists():
-                (folder / name).rename(earlier / name)
     return earlier
+
+
+def as_assessment(result: Saveable) -> Assessment:
+    """Wrap a fit or a single test."""
+    if isinstance(result, TrialResult):
+        return Assessment(result.fit).with_result(result)
+    if isinstance(result, Assessment):
+        return result
+    check_kind("What is saved", result, Fit, "fit")
+    return Assessment(result)
 
 
 def load(folder: PathLike, *, expression: PathLike | Atlas | None = None) -> Study:
@@ -82,13 +115,18 @@ def load(folder: PathLike, *, expression: PathLike | Atlas | None = None) -> Stu
         cause = f"is not a study: it has no {MARKER}" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {cause}.")
     _check_version(folder)
-    fit_file = folder / FIT_FILE
-    return Study(folder, read_fit(fit_file, expression) if fit_file.exists() else None)
+    if not (folder / FIT_FILE).exists():
+        return Study(folder, None)
+    assessment = Assessment(read_fit(folder / FIT_FILE, expression))
+    for path in (folder / f"{name}.npz" for name in KINDS):
+        if path.exists() and (test := read_test(path, assessment.fit)):
+            assessment = assessment.with_result(test)
+    return Study(folder, assessment)
 
 
 def describe_saved(folder: PathLike, earlier: Path | None) -> str:
     """Tell the user what `save` did."""
-    moved = f" The fit that it held before is now in {earlier}." if earlier else ""
+    moved = f" What this replaced is now in {earlier}." if earlier else ""
     return f"Saved the study in {as_path(folder)}.{moved}"
 
 
@@ -142,18 +180,36 @@ def _check_version(folder: Path) -> None:
         )
 
 
-def _holds_other_fit(folder: Path, fit: Fit) -> bool:
-    if not (folder / FIT_FILE).exists():
-        return False
+def _saved_hash(path: Path) -> str | None:
+    """Return a saved result's hash, None if there is none, and "" if it is damaged."""
     try:
-        return stored_hash(folder / FIT_FILE) != fit.hash
+        with read_archive(path) as (description, _):
+            return str(description["hash"])
     except InputError:
-        return True  # a damaged file is kept too
+        return "" if path.exists() else None
 
 
-def _copy_to_earlier(folder: Path) -> Path:
-    earlier = next(p for n in count(1) if not (p := folder / EARLIER / str(n)).exists())
-    with (folder / FIT_FILE).open("rb") as old, writing(earlier / FIT_FILE) as copy:
-        shutil.copyfileobj(old, copy)
-    _mark(earlier)
-    return earlier
+def _next_earlier(folder: Path) -> Path:
+    return next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
+
+
+@contextmanager
+def _set_aside(folder: Path, earlier: Path | None, names: Sequence[str]) -> Iterator[None]:
+    """Move these files to a study of their own with a copy of the fit, and back after a fault."""
+    if earlier is None:
+        yield
+        return
+    moved: list[str] = []
+    try:
+        with (folder / FIT_FILE).open("rb") as old, writing(earlier / FIT_FILE) as copy:
+            shutil.copyfileobj(old, copy)
+        _mark(earlier)
+        for name in names:
+            (folder / name).rename(earlier / name)
+            moved.append(name)
+        yield
+    except (InputError, OSError):  # after any other stop, the copy may be the only one
+        for name in moved:
+            (earlier / name).replace(folder / name)
+        shutil.rmtree(earlier, ignore_errors=True)
+        raise

@@ -45,7 +45,11 @@ def read_rows(path: Path) -> Iterator[Row]:
             reader = csv.reader(
                 chain(sample, lines), delimiter=_separator(sample), skipinitialspace=True
             )
+            line = 1
             for cells in reader:
+                if reader.line_num > line + 5 or (cells and cells[-1].endswith(("\n", "\r"))):
+                    raise InputError(f"{path.name}, line {line}: a quote is not closed.")
+                line = reader.line_num + 1
                 if any(map(str.strip, cells)):
                     yield Row(reader.line_num, cells)
         except UnicodeDecodeError:
@@ -130,11 +134,11 @@ def _bounded_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
 
 
 def _separator(sample: Sequence[str]) -> str:
-    """Choose the separator that splits most lines; the title rows are outvoted."""
-    lines = [line for line in sample if line.strip()]
-    votes = Counter[str]()
+    """Choose the separator that gives most lines one width; the title rows are outvoted."""
+    lines = [re.sub(r'"[^"]*"', "x", line.strip(" \r\n")) for line in sample if line.strip()]
+    evenness: dict[str, int] = {}
     for separator in SEPARATORS:
-        for line in lines:
-            unquoted = re.sub(r'"[^"]*"', "x", line.strip(" \r\n"))
-            votes[separator] += separator in unquoted
-    return next((s for s in SEPARATORS if 2 * votes[s] > len(lines)), ",")
+        counts = Counter(line.count(separator) for line in lines if separator in line)
+        if 2 * counts.total() > len(lines) and (separator != " " or not evenness):
+            evenness[separator] = max(counts.values())
+    return max(evenness, key=evenness.__getitem__, default=",")

@@ -7,27 +7,29 @@ from psygnal import Signal
 
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.density.rankings import type_table
-from cytoatlas.density.result import Fit, Quantity
+from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
+from cytoatlas.stability.assessment import Assessment
+from cytoatlas.stability.halves import THRESHOLDS
+from cytoatlas.stability.maps import is_available
 from cytoatlas.workspace.inputs import Inputs
 
 
 @dataclass(frozen=True, eq=False)
 class ReadyFit:
-    """A fit with all that the views need, so that showing it computes nothing slow."""
+    """A fit and its tests with the tables that views need, so that showing them is quick."""
 
-    fit: Fit
+    assessment: Assessment
     types: pd.DataFrame
 
     @classmethod
-    def prepare(cls, fit: Fit, runner: Runner) -> "ReadyFit":
+    def prepare(cls, assessment: Assessment, runner: Runner) -> "ReadyFit":
         """Do the slow part. Call it in a worker."""
-        return cls(fit.complete(runner), type_table(fit))
+        return cls(assessment, type_table(assessment.fit.complete(runner))).tested(assessment)
 
-    @property
-    def leading_type(self) -> str:
-        """The type to show first: the one with the most density."""
-        return str(self.types["share"].idxmax())
+    def tested(self, assessment: Assessment) -> "ReadyFit":
+        """Take newer tests of the same fit. Call it in a worker."""
+        return ReadyFit(assessment, self.types.assign(verdict=assessment.verdicts["verdict"]))
 
 
 class Workspace:
@@ -35,19 +37,27 @@ class Workspace:
 
     inputs_changed = Signal()
     fit_changed = Signal()
-    selection_changed = Signal()
+    tests_changed = Signal()
+    selection_changed = Signal()  # the type, or the pins
+    map_changed = Signal()  # which of its maps, or the threshold
 
     def __init__(self) -> None:
         self.inputs: Inputs | None = None
         self.ready: ReadyFit | None = None
         self.selected_type: str | None = None
-        self.quantity: Quantity = "density"
+        self.map_name = "density"
+        self.threshold = THRESHOLDS[0]
         self.pinned: tuple[str, ...] = ()
 
     @property
+    def assessment(self) -> Assessment | None:
+        """The latest fit with its tests. It stays until another fit succeeds."""
+        return None if self.ready is None else self.ready.assessment
+
+    @property
     def fit(self) -> Fit | None:
-        """The latest fit. It stays until another one succeeds."""
-        return None if self.ready is None else self.ready.fit
+        """The latest fit."""
+        return None if self.ready is None else self.ready.assessment.fit
 
     @property
     def shown_atlas(self) -> Atlas | None:
@@ -67,20 +77,29 @@ class Workspace:
         self.inputs = inputs
         self.inputs_changed.emit()
 
-    def set_fit(self, ready: ReadyFit | None, inputs: Inputs) -> None:
-        """Take a fit with its inputs, keeping the selection and the pins that it still has."""
-        self.ready, self.inputs = ready, inputs
-        types = () if ready is None else ready.fit.panel.types
-        self.pinned = tuple(name for name in self.pinned if name in types)
-        if self.selected_type not in types:
-            self.selected_type = None if ready is None else ready.leading_type
-        self.inputs_changed.emit()
-        self.fit_changed.emit()
+    def set_fit(self, ready: ReadyFit) -> None:
+        """Take a fit in place of the old one and its tests, keeping what selection still holds."""
+        fit = ready.assessment.fit
+        self.ready, self.inputs = ready, Inputs(fit.atlas, fit.panel)
+        self.pinned = tuple(name for name in self.pinned if name in fit.panel.types)
+        if self.selected_type not in fit.panel.types:
+            self.selected_type = fit.leading_type
+        if not is_available(ready.assessment, self.map_name):
+            self.map_name = "density"
+        for signal in (self.inputs_changed, self.fit_changed, self.tests_changed):
+            signal.emit()
         self.selection_changed.emit()
+        self.map_changed.emit()
 
-    def show(self, fit: Fit) -> None:
+    def set_tests(self, ready: ReadyFit) -> None:
+        """Take newer tests. Those of a fit that has been replaced meanwhile are dropped."""
+        if ready.assessment.fit is self.fit and ready is not self.ready:
+            self.ready = ready
+            self.tests_changed.emit()
+
+    def show(self, assessment: Assessment) -> None:
         """Take a fit that was made elsewhere."""
-        self.set_fit(ReadyFit.prepare(fit, Runner()), Inputs.given(fit.atlas, fit.panel))
+        self.set_fit(ReadyFit.prepare(assessment, Runner()))
 
     def select_type(self, cell_type: str) -> None:
         """Choose the type that the map shows."""
@@ -88,11 +107,17 @@ class Workspace:
             self.selected_type = self.fit.panel.types[self.fit.type_index(cell_type)]
             self.selection_changed.emit()
 
-    def select_quantity(self, quantity: Quantity) -> None:
-        """Choose what the map shows of the type."""
-        if quantity != self.quantity:
-            self.quantity = quantity
-            self.selection_changed.emit()
+    def select_map(self, name: str) -> None:
+        """Choose one of `MAPS`, if its test has been run."""
+        if self.assessment and name != self.map_name and is_available(self.assessment, name):
+            self.map_name = name
+            self.map_changed.emit()
+
+    def set_threshold(self, threshold: float) -> None:
+        """Show the density whose probability reaches this value."""
+        self.threshold = threshold
+        self.select_map("thresholded")
+        self.map_changed.emit()
 
     def set_pinned(self, cell_type: str, pinned: bool) -> None:
         """Keep a type's density in view beside the selected one, or stop doing so."""
