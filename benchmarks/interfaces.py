@@ -1,10 +1,9 @@
 """From files to maps through Python, the shell and the viewer."""
 
+import json
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -22,28 +21,41 @@ ROLES = ("expression", "genes", "annotation", "regions", "panel")
 
 def main(rounds: int) -> None:
     """Print the table, for the sample and for files of the papers' size."""
-    header = ["input", "Python: read, fit", "shell: `cytoatlas fit`", "viewer: Fit to map"]
-    header += ["longest hold of the event loop", "Cancel to idle worker"]
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = {"sample": sample_paths(), "papers' size": _write_large(Path(scratch))}
-        rows = [[name, *_measure(paths, Path(scratch), rounds)] for name, paths in inputs.items()]
-    print_table(header, rows)
+        inputs = sample_paths(), _write_large(Path(scratch))
+        small, large = (_measure(paths, Path(scratch), rounds) for paths in inputs)
+    rows = [[name, *(_written(times[name]) for times in (small, large))] for name in small]
+    print_table(["", "sample", "papers' size, 8% gaps"], rows)
 
 
-def _measure(paths: dict[str, Path], scratch: Path, rounds: int) -> list[str]:
-    def in_python() -> None:
+def _written(time: float) -> str:
+    return f"{time:.1f} s" if time >= 1 else f"{1000 * time:.0f} ms"
+
+
+def _measure(paths: dict[str, Path], scratch: Path, rounds: int) -> dict[str, float]:
+    studies = []
+
+    def in_python() -> ca.Fit:
         atlas = ca.read_atlas(*(paths[role] for role in ROLES[:4]))
-        ca.fit(atlas, ca.read_panel(paths["panel"]))
+        return ca.fit(atlas, ca.read_panel(paths["panel"]))
 
     def in_shell() -> None:
-        options = [f"--{role}={paths[role]}" for role in ROLES]
-        command = [sys.executable, "-m", "cytoatlas", "fit", "--out", tempfile.mkdtemp(dir=scratch)]
-        subprocess.run(command + options, check=True, capture_output=True)
+        studies.append(tempfile.mkdtemp(dir=scratch))
+        _command("fit", "--out", studies[-1], *(f"--{role}={paths[role]}" for role in ROLES))
 
     results = race({"python": in_python, "shell": in_shell}, min(rounds, 3))
-    command = [sys.executable, __file__, *(str(paths[role]) for role in ROLES)]
-    viewer = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
-    return [f"{float(time):.2f} s" for time in (results["python"][0], results["shell"][0], *viewer)]
+    times = {
+        "Python: read and fit": results["python"][0],
+        "Python: `ca.assess`": seconds(lambda: ca.assess(results["python"][1])),
+        "`cytoatlas fit`": results["shell"][0],
+        "`cytoatlas stability`": seconds(lambda: _command("stability", studies[-1])),
+    }
+    viewer = [sys.executable, Path(__file__).with_name("viewer.py"), *map(paths.get, ROLES)]
+    return times | json.loads(subprocess.check_output(viewer))
+
+
+def _command(*arguments: str) -> None:
+    subprocess.run([sys.executable, "-m", "cytoatlas", *arguments], check=True, capture_output=True)
 
 
 def _write_large(folder: Path) -> dict[str, Path]:
@@ -59,54 +71,3 @@ def _write_large(folder: Path) -> dict[str, Path]:
     pd.Series(data.genes, name="symbol").to_csv(paths["genes"], index=False)
     pd.DataFrame(data.profiles.T.clip(max=25), data.genes, data.types).to_csv(paths["panel"])
     return paths
-
-
-def longest_hold(busy: Callable[[], bool]) -> float:
-    """Run the event loop while `busy`, and return the longest time that it did not answer."""
-    from qtpy.QtCore import QEventLoop, QTimer
-
-    loop, heartbeat, beats = QEventLoop(), QTimer(), [time.perf_counter()]
-
-    def beat() -> None:
-        beats.append(time.perf_counter())
-        if not busy():
-            loop.quit()
-
-    heartbeat.timeout.connect(beat)
-    heartbeat.start(2)
-    loop.exec()
-    return float(np.diff(beats).max())
-
-
-def _in_viewer(paths: list[str]) -> None:
-    """Time a fresh viewer. Its window stays hidden, which leaves napari's drawing out."""
-    import napari
-    from qtpy.QtCore import QThreadPool
-
-    viewer = napari.Viewer(show=False)
-    dock = viewer.window.add_plugin_dock_widget("napari-cytoatlas", "Cell-type maps")[1]
-    for role, path in zip(ROLES, paths, strict=True):
-        dock.data.files[role].value = path
-    start, press = time.perf_counter(), seconds(dock.data.fit_button.click)
-    hold = longest_hold(lambda: dock.jobs.is_busy or not dock.scene.is_settled)
-    print(time.perf_counter() - start, max(hold, press))
-    assert dock.workspace.fit is not None, dock.jobs.message.text()
-
-    waits = []
-    for delay in (0.02, 0.1, 0.3, 0.6):
-        dock.data.files["expression"].value = paths[0] if len(waits) % 2 else _alias(paths[0])
-        dock.data.fit_button.click()
-        time.sleep(delay)
-        dock.jobs.cancel_button.click()
-        waits.append(seconds(QThreadPool.globalInstance().waitForDone))
-    print(max(waits))
-    viewer.close()
-
-
-def _alias(path: str) -> Path:
-    """Spell a path another way, so that it is read again."""
-    return Path(path).parent / ".." / Path(path).parent.name / Path(path).name
-
-
-if __name__ == "__main__":
-    _in_viewer(sys.argv[1:])

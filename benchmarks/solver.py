@@ -39,7 +39,7 @@ def fit_shuffled(data: Matrices) -> ca.Fit:
 
 
 def _measure(data: Matrices, rounds: int) -> list[str]:
-    # SPAMS gets its float64 copy, its mask and the offset for free.
+    # SPAMS gets its float64 copy, its mask and the offset for free, and may answer sparsely.
     profiles, measured = data.profiles - data.profiles.min(), ~np.isnan(data.expression)
     filled = np.nan_to_num(data.expression).astype(np.float64, copy=False)
     rivals = {"ours": lambda: fit_shuffled(data).to_numpy()}
@@ -57,7 +57,9 @@ def _measure(data: Matrices, rounds: int) -> list[str]:
     scipy_time = seconds(lambda: answers.append(peers.scipy_each(data.expression[some], profiles)))
     error = np.abs(density[some] - answers[0]).max() / answers[0].max()
     same_zeros = ((density[some] == 0) == (answers[0] == 0)).mean()
-    spams_error = np.quantile(np.abs(density - spams_density).max(axis=1), 0.99) / density.max()
+    spams_error = (
+        np.quantile(np.abs(density - spams_density.toarray()).max(axis=1), 0.99) / density.max()
+    )
     allowed = 1e-5 if data.expression.dtype == np.float32 else 1e-8
     if error > allowed or same_zeros < 0.9999 or spams_error > 1e-4:
         raise SystemExit(f"The answers differ: {error=}, {same_zeros=}, {spams_error=}")

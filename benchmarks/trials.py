@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import peers
+from scipy.sparse import csr_array
 from solver import fit_shuffled
 from timing import print_table, race
 
@@ -21,21 +22,27 @@ def main(rounds: int) -> None:
     data = simulate_matrices()
     fit, gapped = fit_shuffled(data), fit_shuffled(simulate_matrices(missing=0.08))
     expression, profiles = data.expression.astype(np.float64), fit.problem.profiles
+    by_gene = np.ascontiguousarray(expression.T)  # SPAMS gets both layouts for free
     support, rows = fit.to_numpy() > 0, []
 
-    def overlaps(density: np.ndarray) -> np.ndarray:
-        return (density * support).sum(axis=0) / density.sum(axis=0).clip(min=1e-300)
+    def overlaps(density: csr_array) -> np.ndarray:
+        voxels, types = density.tocoo().coords
+        totals = (
+            np.bincount(types, w, len(profiles))
+            for w in (density.data * support[voxels, types], density.data)
+        )
+        return next(totals) / next(totals).clip(min=1e-300)
 
     def subsample(ours: TrialResult, trial: int, solve: Callable) -> tuple[np.ndarray, np.ndarray]:
         genes = ours.gene_sets[trial]
-        return ours.overlaps[trial], overlaps(solve(expression.take(genes, 1), profiles[:, genes]))
+        return ours.overlaps[trial], overlaps(solve(by_gene[genes].T, profiles[:, genes]))
 
     def split(ours: TrialResult, trial: int, solve: Callable) -> tuple[np.ndarray, np.ndarray]:
-        a, b = (solve(expression.take(g, 1), profiles[:, g]) for g in ours.halves(trial))
-        return ours.tallies["moments"][trial, 5] / len(a), np.einsum("vt,vt->t", a, b) / len(a)
+        a, b = (solve(by_gene[g].T, profiles[:, g]) for g in ours.halves(trial))
+        return ours.tallies["moments"][trial, 5] / len(support), (a * b).sum(axis=0) / len(support)
 
     def noise(ours: TrialResult, trial: int, solve: Callable) -> tuple[np.ndarray, np.ndarray]:
-        noisy = (ours.mixing(trial) @ profiles).clip(min=1e-300)  # SPAMS cannot scale a zero row
+        noisy = (ours.mixing(trial) @ profiles).clip(min=1e-100)  # SPAMS cannot scale a zero row
         return ours.overlaps[trial], overlaps(solve(expression, noisy))
 
     for run, by_spams in ((ca.subsample, subsample), (ca.split_half, split), (ca.mix_noise, noise)):

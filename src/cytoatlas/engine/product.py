@@ -12,7 +12,7 @@ from cytoatlas.engine.jit import as_input, inlined, kernel
 from cytoatlas.engine.lanes import WIDTH, aligned_zeros, load, repeated, store, widened
 
 _TILE = 6  # voxels whose sums stay in registers
-_VOXEL_BLOCK = 16 * _TILE
+_VOXEL_BLOCK = 4 * _TILE  # their rows then stay in the second-level cache
 _GENE_BLOCK = 448  # one panel of axes then fits the first-level cache
 _RIDGE = 1e-10  # keeps dependent profiles factorable; the product is exact whatever it is
 

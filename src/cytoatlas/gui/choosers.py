@@ -23,13 +23,15 @@ class TypeView(FrameView):
         workspace.selection_changed.connect(self._follow)
 
     def show_types(self, table: pd.DataFrame | None) -> None:
-        """Show a table that is indexed by type, without moving the view."""
-        bar = self.verticalScrollBar()
+        """Show a table that is indexed by type. A view that was scrolled away stays there."""
+        bar, viewport = self.verticalScrollBar(), self.viewport()
         assert bar is not None
-        position, was_empty = bar.value(), not self.frame_model.rows
+        assert viewport is not None
+        current, position = self.currentIndex(), bar.value()
+        away = current.isValid() and not viewport.rect().intersects(self.visualRect(current))
         with self._keeping_selection():
             self.frame_model.set_frame(None if table is None else table.reset_index())
-        if not was_empty:
+        if away:
             bar.setValue(position)
 
     def filter(self, text: str) -> None:

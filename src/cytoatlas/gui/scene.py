@@ -204,10 +204,11 @@ class Scene(QObject):
 
     def _caption(self, viewer: napari.Viewer) -> None:
         space, text = self.workspace, viewer.canvas.overlays.text
-        if space.fit is None or "map" not in self._layers:
+        if space.ready is None or space.fit is None or "map" not in self._layers:
             return
         kind = MAPS[space.map_name]
-        lines = [str(space.selected_type) if kind.of_type else "All types"]
+        verdict = space.ready.types["verdict"][str(space.selected_type)]
+        lines = [f"{space.selected_type} ({verdict})" if kind.of_type else "All types"]
         if space.map_name in TRUST_MAPS:
             lines.append(
                 kind.title + f", at {space.threshold:.2f}" * (space.map_name == "thresholded")

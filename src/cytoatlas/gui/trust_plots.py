@@ -74,7 +74,7 @@ class TrustPlots(QWidget):
         bound = self._bound if self._bound and self._bound.fit is self._workspace.fit else None
         inputs = [bound if name == "bound" else getattr(tested, name, None) for name in plot.needs]
         inputs += [self._workspace.selected_type] * plot.of_type
-        palette = self.choice.palette() if self.parentWidget() is None else self.palette()
+        palette = self.palette()
         ink, paper = palette.windowText().color().name(), palette.window().color().name()
         if self._drawn == (wanted := (plot, inputs, ink)):
             return

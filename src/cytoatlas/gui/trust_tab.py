@@ -5,7 +5,7 @@ from typing import Any
 
 from magicgui.widgets import ComboBox, FloatSpinBox, SpinBox
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QGridLayout, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
@@ -45,6 +45,7 @@ class TrustTab(QWidget):
         self.ranking = TypeView(workspace, _COLUMNS)
         self.ranking.sortByColumn(2, Qt.SortOrder.DescendingOrder)
         self.ranking.setMinimumHeight(130)
+        self.ranking.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         for column, width in ((1, 100), (2, 58), (3, 58)):
             self.ranking.setColumnWidth(column, width)
         self.reason, self.overview = plain_label(), plain_label()
