@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cytoatlas.cli import fit, stability, view
+from cytoatlas.cli import figure, fit, report, stability, view
 from cytoatlas.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 app.command()(view.demo)
 app.command()(fit.fit)
 app.command()(stability.stability)
+app.command()(figure.figure)
+app.command()(report.report)
 app.command()(view.view)
 
 

@@ -1,4 +1,12 @@
+from .catalogue import write_figures as write_figures
 from .projections import density as density
+from .projections import probability as probability
+from .projections import sheet as sheet
+from .regions import heat_map as heat_map
+from .regions import region_bars as region_bars
+from .saving import save as save
+from .slices import sections as sections
+from .slices import top_section as top_section
 from .stability import chance as chance
 from .stability import error_bound as error_bound
 from .stability import localization as localization

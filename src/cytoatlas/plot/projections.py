@@ -1,62 +1,100 @@
-"""A map's three maximum projections inside the brain's outline."""
+"""Maximum projections inside the brain's outline."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 
 from cytoatlas.arrays import Floats
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.density.result import UNITS, Fit
-from cytoatlas.plot.shell import silhouette
+from cytoatlas.errors import InputError, check_kind
+from cytoatlas.plot.colors import DENSITY, PROBABILITY
+from cytoatlas.plot.maps import density_colors, draw_map
+from cytoatlas.plot.outlines import draw_outline, outline
+from cytoatlas.plot.plate import PAGE_WIDTH_MM, Plate
+from cytoatlas.plot.text import shortened, title_for, type_name
+from cytoatlas.plot.views import VIEWS, Plane, View, view_of
+from cytoatlas.stability.halves import THRESHOLDS, SplitHalves
 
-
-class View(NamedTuple):
-    """Which of the (ap, dv, lr) axes is looked along, runs down and runs across."""
-
-    name: str
-    along: int
-    down: int
-    across: int
-
-
-VIEWS = (View("sagittal", 2, 1, 0), View("coronal", 0, 1, 2), View("horizontal", 1, 0, 2))
-_ENDS = (("A", "P"), ("D", "V"), ("L", "R"))
+_NOTE = "Maximum projections."
+_SHEET_COLUMNS = 6
 
 
 def density(fit: Fit, cell_type: str | int) -> Figure:
     """Draw a type's maximum density from the side, from behind and from above."""
-    volume, atlas = fit.volume(cell_type), fit.atlas
-    sizes = np.multiply(atlas.grid.shape, atlas.grid.voxel_size)
-    figure = Figure(figsize=(7.2, 2.9), dpi=200, layout="constrained")
-    panels = figure.subplots(1, 3, width_ratios=[sizes[view.across] for view in VIEWS])
-    for axes, view in zip(panels, VIEWS, strict=True):
-        image = _draw_projection(axes, volume, atlas, view)
-        image.set_clim(0, float(np.nanmax(volume)) or 1)
-    panels[0].plot([0.3, 2.3], [sizes[1] / 1000] * 2, color="black", clip_on=False)
-    panels[0].text(1.3, sizes[1] / 1000 + 0.25, "2 mm", ha="center", va="top", size=7)
-    bar = figure.colorbar(image, ax=panels, shrink=0.75, aspect=25)
-    bar.set_label(UNITS["density"], size=8)
-    bar.ax.tick_params(labelsize=7)
-    title = fit.types[fit.type_index(cell_type)] + " (simulated data)" * fit.simulated
-    figure.suptitle(title, size=10, parse_math=False)
-    return figure
+    volume = fit.volume(cell_type)
+    plate = Plate(title_for(fit, type_name(fit, cell_type)), fit.atlas.grid, VIEWS, columns=3)
+    colors = density_colors(volume)
+    for panel, view in enumerate(VIEWS):
+        _project(plate, panel, volume, fit.atlas, view, colors)
+    plate.add_color_bar(colors, UNITS["density"])
+    plate.note = _NOTE + " The fit gives this type no density." * (not (volume > 0).any())
+    return plate.set_width()
 
 
-def _draw_projection(axes: Axes, volume: Floats, atlas: Atlas, view: View) -> AxesImage:
-    order = view.along, view.down, view.across
-    flat = np.fmax.reduce(volume.transpose(order), axis=0)
-    tall, wide = (atlas.grid.voxel_size[axis] / 1000 for axis in order[1:])
-    extent = (0, flat.shape[1] * wide, flat.shape[0] * tall, 0)
-    image = axes.imshow(flat, cmap="inferno_r", extent=extent, interpolation="nearest")
-    x, y, heights = silhouette(atlas.mask.transpose(order).max(axis=0))
-    axes.contour((x + 0.5) * wide, (y + 0.5) * tall, heights, [0.5], colors="0.3", linewidths=0.7)
-    axes.set(xlim=extent[:2], ylim=extent[2:])
-    axes.set_axis_off()
-    (top, bottom), (left, right) = _ENDS[view.down], _ENDS[view.across]
-    places = {top: (0.5, 1.03), bottom: (0.5, -0.03), left: (-0.03, 0.5), right: (1.03, 0.5)}
-    for letter, place in places.items():
-        axes.text(*place, letter, transform=axes.transAxes, ha="center", va="center", size=7)
-    return image
+def probability(
+    halves: SplitHalves, cell_type: str | int, threshold: float = THRESHOLDS[0]
+) -> Figure:
+    """Draw a type's density, its probability, and the density that reaches a threshold."""
+    check_kind("halves", halves, SplitHalves, "split_half")
+    fit, volume = halves.fit, halves.fit.volume(cell_type)
+    colors, likely = density_colors(volume), ScalarMappable(Normalize(0, 1), PROBABILITY)
+    maps = {
+        "density": (volume, colors),
+        "probability": (halves.probability(cell_type), likely),
+        f"density at probability ≥ {threshold:g}": (
+            halves.thresholded(cell_type, threshold),
+            colors,
+        ),
+    }
+    cells = [(view, *shown) for view in VIEWS for shown in maps.values()]
+    title = title_for(fit, type_name(fit, cell_type))
+    plate = Plate(title, fit.atlas.grid, [view for view, _, _ in cells], columns=len(maps))
+    for panel, (view, values, scale) in enumerate(cells):
+        _project(plate, panel, values, fit.atlas, view, scale)
+    plate.captions[: len(maps)] = maps
+    plate.add_color_bar(colors, UNITS["density"])
+    plate.add_color_bar(likely, "probability (0 to 1)")
+    plate.note = (
+        f"{_NOTE} Probability that one half of the genes finds the type where the other does, "
+        f"over {halves.n_trials:,} splits."
+    )
+    return plate.set_width()
+
+
+def sheet(
+    fit: Fit, types: Sequence[str | int] | None = None, *, plane: Plane = "sagittal"
+) -> Figure:
+    """Draw one projection of each type, scaled to its own maximum."""
+    names = fit.types if types is None else [type_name(fit, cell_type) for cell_type in types]
+    if not names:
+        raise InputError("The list of types is empty.")
+    view, colors = view_of(plane), ScalarMappable(Normalize(0, 1), DENSITY)
+    subject = (
+        "All types"
+        if len(names) == len(fit.types)
+        else f"{len(names):,} of {len(fit.types):,} types"
+    )
+    columns = max(_SHEET_COLUMNS, int(np.sqrt(len(names) / 1.8)))
+    plate = Plate(title_for(fit, subject), fit.atlas.grid, [view] * len(names), columns)
+    for panel, name in enumerate(names):
+        volume = fit.volume(name)
+        peak = np.fmax.reduce(volume, None, initial=0)
+        _project(plate, panel, volume / (peak or 1), fit.atlas, view, colors)
+        maximum = f"max. {peak:.3g}" if peak else "no density"
+        plate.captions[panel] = f"{shortened(name, 120)}\n{maximum}"
+    plate.add_color_bar(colors, "density / the type's maximum")
+    plate.note = f"{_NOTE} Each type's maximum is in arbitrary units."
+    return plate.set_width(PAGE_WIDTH_MM * columns / _SHEET_COLUMNS)
+
+
+def _project(
+    plate: Plate, panel: int, volume: Floats, atlas: Atlas, view: View, colors: ScalarMappable
+) -> None:
+    axes, extent = plate.panels[panel], view.extent(atlas.grid)
+    brain = view.turned(atlas.mask).max(axis=0)
+    draw_map(plate, axes, np.fmax.reduce(view.turned(volume)), brain, extent, colors)
+    draw_outline(axes, outline(brain, extent))

@@ -1,20 +1,20 @@
 """Plots of the stability tests. Each draws on given axes, or else makes a figure."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cytoatlas.density.result import Fit
+from cytoatlas.plot.chart import figure_of, new_chart
+from cytoatlas.plot.colors import BLUE, GREY, ORANGE
+from cytoatlas.plot.text import shortened, title_for
 from cytoatlas.stability.bound import ErrorBound
 from cytoatlas.stability.chance import Chance
 from cytoatlas.stability.noise import MixingNoise
 from cytoatlas.stability.overlaps import Overlaps
 from cytoatlas.stability.subsampling import Subsampling
 
-BLUE, ORANGE, GREY = "#3d9bd6", "#e08214", "#8c8c8c"
 _MOST_REGIONS = 14
 
 
@@ -74,7 +74,8 @@ def localization(result: Overlaps, cell_type: str, *, axes: Axes | None = None) 
     spread = table["median"] - table["lower_quartile"], table["upper_quartile"] - table["median"]
     style = {"color": ORANGE, "markersize": 3, "capsize": 2, "label": "trials' quartiles"}
     axes.errorbar(places, table["median"], spread, fmt="o", **style)  # type: ignore[arg-type]
-    axes.set_xticks(places, _short(table["acronym"]), rotation=90, parse_math=False)
+    acronyms = [shortened(acronym, 8) for acronym in table["acronym"]]
+    axes.set_xticks(places, acronyms, rotation=90, parse_math=False)
     axes.set(ylim=(0, 1.03), ylabel="localization")
     return _finish(axes)
 
@@ -121,9 +122,7 @@ def _prepare(axes: Axes | None, fit: Fit, cell_type: str | None) -> Axes:
     if cell_type is not None:
         fit.type_index(cell_type)
     if axes is None:
-        axes = Figure(figsize=(3.6, 2.9), dpi=200, layout="constrained").add_subplot()
-        title = (cell_type or "All types") + " (simulated data)" * fit.simulated
-        axes.set_title(title, size=10, parse_math=False, wrap=False)
+        axes = new_chart(title_for(fit, cell_type or "All types"), 90, 74)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
@@ -131,10 +130,4 @@ def _prepare(axes: Axes | None, fit: Fit, cell_type: str | None) -> Axes:
 def _finish(axes: Axes) -> Figure:
     if axes.get_legend_handles_labels()[0]:
         axes.legend(frameon=False, fontsize="small", handlelength=1.2)
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return figure
-
-
-def _short(names: Iterable[str]) -> list[str]:
-    return [name if len(name) <= 8 else f"{name[:7]}…" for name in names]
+    return figure_of(axes)

@@ -1,0 +1,65 @@
+"""``cytoatlas figure``."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+StudyFolder = Annotated[Path, typer.Argument(help="A study's folder.")]
+Outlines = Annotated[
+    Path | None, typer.Option(help="A finer annotation for smooth outlines; NIfTI or NRRD.")
+]
+Template = Annotated[
+    Path | None, typer.Option(help="An anatomical image to draw sections on; NIfTI or NRRD.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what exists.")]
+
+
+def figure(
+    study: StudyFolder,
+    *,
+    out: Annotated[Path, typer.Option(help="The folder for the figures.")],
+    kind: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Draw only these: density, top-section, sections, region-bars, probability, "
+            "overlaps, localization, sheet, heat-map, chance, overlap-against-support, "
+            "noise-against-subsampling."
+        ),
+    ] = None,
+    cell_type: Annotated[
+        list[str] | None, typer.Option("--type", help="Draw only this type; may be repeated.")
+    ] = None,
+    format: Literal["png", "svg", "pdf"] = "png",
+    width: Annotated[float | None, typer.Option(help="In mm; maps are 180 wide.")] = None,
+    height: Annotated[float | None, typer.Option(help="In mm; by default as needed.")] = None,
+    dpi: float = 300,
+    outlines: Outlines = None,
+    template: Template = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a study's figures. This needs no display."""
+    import cytoatlas as ca
+    from cytoatlas.cli.progress import runner_with_bar
+    from cytoatlas.data.annotation import split_keys
+
+    assessment = ca.load(study).require_assessment()
+    with runner_with_bar() as runner:
+        paths = ca.plot.write_figures(
+            assessment,
+            out,
+            kinds=split_keys(",".join(kind or []).replace("-", "_")),
+            types=cell_type or None,
+            format=format,
+            width_mm=width,
+            height_mm=height,
+            dpi=dpi,
+            anatomy=ca.read_anatomy(outlines, template, runner=runner),
+            overwrite=overwrite,
+            runner=runner,
+        )
+    print(
+        f"Wrote {paths[0]}."
+        if len(paths) == 1
+        else f"Wrote {len(paths):,} figures in {paths[0].parent}."
+    )

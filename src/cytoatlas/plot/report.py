@@ -1,0 +1,111 @@
+"""One HTML page that sums a study up, and holds all that it shows."""
+
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cytoatlas.density.description import describe_fit, describe_inputs
+from cytoatlas.density.rankings import type_table
+from cytoatlas.density.regions import region_table
+from cytoatlas.density.result import Fit
+from cytoatlas.engine.runner import Runner
+from cytoatlas.io.anatomy import Anatomy
+from cytoatlas.io.files import PathLike, as_path, writing
+from cytoatlas.io.study import as_assessment
+from cytoatlas.plot import projections, slices
+from cytoatlas.plot.methods import methods, program_version, scope
+from cytoatlas.plot.regions import heat_map
+from cytoatlas.plot.saving import render
+from cytoatlas.stability.assessment import Assessment
+from cytoatlas.stability.description import describe_assessment
+
+_DPI, _CSS_PIXELS_PER_INCH = 150, 120
+_TOP_REGIONS, _SECTIONS = 5, 4
+
+
+def write_report(
+    result: Fit | Assessment,
+    path: PathLike,
+    *,
+    anatomy: Anatomy | None = None,
+    overwrite: bool = False,
+    runner: Runner | None = None,
+) -> Path:
+    """Write the inputs, settings, maps, top regions, verdicts and a methods paragraph as HTML.
+
+    Parameters
+    ----------
+    anatomy
+        Finer outlines and a template for each type's sections.
+    """
+    assessment, path, runner = as_assessment(result), as_path(path), runner or Runner()
+    (anatomy or Anatomy()).require_over(assessment.fit.atlas)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("cytoatlas.plot", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    with writing(path, overwrite=overwrite) as stream:
+        page = pages.get_template("report.html.jinja").render(
+            _contents(assessment, anatomy, runner)
+        )
+        stream.write(page.encode(errors="replace"))  # a file's name need not be valid text
+    return path
+
+
+def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -> dict[str, Any]:
+    fit = assessment.fit.complete(runner)
+    regions = None if fit.atlas.annotation is None else region_table(fit, level="major")
+    summary = type_table(fit).join(assessment.verdicts[["verdict", "reason"]])
+    types = [
+        {
+            "name": name,
+            "summary": summary.loc[name].to_dict(),
+            "regions": [] if regions is None else _top_rows(regions, name),
+            "projections": _picture(projections.density(fit, name)),
+            "sections": _picture(slices.sections(fit, name, _SECTIONS, anatomy=anatomy))
+            if summary.loc[name, "voxels"]
+            else None,
+        }
+        for name in runner.each("Drawing the report", fit.types)
+    ]
+    *inputs, matching = describe_inputs(fit.atlas, fit.panel)
+    genes = fit.match.table()
+    sources = [fit.atlas.source, fit.panel.source]
+    paragraph, references = methods(assessment)
+    return {
+        "fit": fit,
+        "version": program_version(),
+        "summary": describe_fit(fit) + describe_assessment(assessment),
+        "inputs": inputs,
+        "files": {role: Path(file).name for s in sources for role, file in s.files.items()},
+        "matching": matching,
+        "genes": {"used in the fit": fit.genes}
+        | {
+            str(status): list(rows["gene"])
+            for status, rows in genes[genes["status"] != "matched"].groupby("status")
+        },
+        "scope": scope(fit),
+        "tests": assessment.results,
+        "side": None if regions is None else regions["hemisphere"].iloc[0],
+        "heat_map": None if regions is None else _picture(heat_map(fit)),
+        "types": types,
+        "methods": paragraph,
+        "references": references,
+    }
+
+
+def _top_rows(regions: pd.DataFrame, name: str) -> list[Any]:
+    ranked = regions[(regions["type"] == name) & regions["rank"].notna()]
+    return ranked.sort_values("rank").head(_TOP_REGIONS).to_dict("records")
+
+
+def _picture(figure: Figure) -> dict[str, Any]:
+    width, height = (round(side * _CSS_PIXELS_PER_INCH) for side in figure.get_size_inches())
+    png = b64encode(render(figure, "png", None, None, _DPI)).decode()
+    return {"png": png, "width": width, "height": height}

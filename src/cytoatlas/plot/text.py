@@ -1,0 +1,53 @@
+"""Fit users' text into the room that a figure has for it. Sizes are in points."""
+
+import textwrap
+from functools import lru_cache
+
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from cytoatlas.density.result import Fit
+
+TITLE, LABEL, SMALL = 9, 7, 6
+LINE_HEIGHT = 1.25
+MM_PER_INCH, POINTS_PER_INCH = 25.4, 72
+
+
+def title_for(fit: Fit, subject: str) -> str:
+    """Return a figure's title, which says so if the data are simulated."""
+    return shortened(subject, 120) + " (simulated data)" * fit.simulated
+
+
+def type_name(fit: Fit, cell_type: str | int) -> str:
+    """Return the name of a type that is given by name or position."""
+    return fit.panel.types[fit.type_index(cell_type)]
+
+
+def shortened(text: str, length: int) -> str:
+    """Put text on one line, and cut out its middle, since names often differ only at the end."""
+    text, tail = " ".join(text.split()), length // 3
+    return (
+        text if len(text) <= length else f"{text[: length - tail - 1]}…{text[len(text) - tail :]}"
+    )
+
+
+@lru_cache(maxsize=4096)
+def width_of(line: str, size: float) -> float:
+    """Measure one line, with a little to spare for renderers that round letters to pixels."""
+    font = FontProperties(size=size)
+    return 1.04 * float(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0])
+
+
+def wrapped(text: str, size: float, width: float, most_lines: int = 20) -> list[str]:
+    """Break text into lines that fit a width, and shorten it if they would be too many."""
+    text = " ".join(text.split())
+    letters = int(len(text) * width / (width_of(text, size) or 1))
+    for length in range(max(letters, 2), 1, -1):
+        for kept in range(min(len(text), length * most_lines), 0, -1):
+            if len(lines := textwrap.wrap(shortened(text, kept), length)) <= most_lines:
+                break
+        else:
+            return []
+        if all(width_of(line, size) <= width for line in lines):
+            return lines
+    return ["…"]
