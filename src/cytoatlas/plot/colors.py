@@ -25,4 +25,4 @@ DENSITY, PROBABILITY = _from_faint("magma_r"), _from_faint("YlGn")
 SIGNED = LinearSegmentedColormap.from_list(
     "signed", ["#00441b", "#5aae61", _ZERO, "#9970ab", "#40004b"]
 )
-TEMPLATE = LinearSegmentedColormap.from_list("template", ["white", "0.55"])
+TEMPLATE = LinearSegmentedColormap.from_list("template", ["white", "0.68"])

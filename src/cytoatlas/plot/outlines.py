@@ -1,5 +1,6 @@
 """Smooth outlines of a 2D mask, or of the regions in a section of labels."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ from cytoatlas.plot.views import Extent
 
 def outline(labels: NDArray[Any], extent: Extent) -> Path:
     """Trace each label other than 0, in the units of `extent`."""
+    return _trace(labels.tobytes(), labels.dtype, labels.shape, extent)
+
+
+@lru_cache(maxsize=32)  # every type's figure cuts the same sections
+def _trace(content: bytes, dtype: np.dtype[Any], shape: tuple[int, ...], extent: Extent) -> Path:
+    labels = np.frombuffer(content, dtype).reshape(shape)
     numbers = np.unique(labels, return_inverse=True)[1].reshape(labels.shape) + 1
     numbers[labels == 0] = 0
     left, right, bottom, top = extent
@@ -30,9 +37,13 @@ def outline(labels: NDArray[Any], extent: Extent) -> Path:
     return Path.make_compound_path(*loops)
 
 
-def draw_outline(axes: Axes, path: Path, width: float = 0.6, color: str = "0.25") -> None:
+def draw_outline(
+    axes: Axes, path: Path, width: float = 0.6, color: str = "0.25", style: str = "-"
+) -> None:
     """Draw what `outline` traced."""
-    patch = PathPatch(path, fill=False, edgecolor=color, linewidth=width, joinstyle="round")
+    patch = PathPatch(
+        path, fill=False, edgecolor=color, linewidth=width, linestyle=style, joinstyle="round"
+    )
     axes.add_artist(patch)
 
 

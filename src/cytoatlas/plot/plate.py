@@ -33,7 +33,8 @@ class Plate(Figure):
     """
 
     def __init__(self, title: str, grid: Grid, views: Sequence[View], columns: int) -> None:
-        super().__init__(dpi=200, facecolor="white", layout="none")
+        super().__init__(dpi=200, facecolor="white")
+        self.set_layout_engine("none")
         self.title, self.note, self.captions = title, "", [""] * len(views)
         self._columns, self._points = min(columns, len(views)), Affine2D()
         self.panels = [self._add_panel(view, grid) for view in views]
@@ -89,12 +90,13 @@ class Plate(Figure):
             _fill(label, text, cells[i % len(cells)] - 2 * _GAP, most_lines=3)
             for i, (label, text) in enumerate(zip(self._captions, self.captions, strict=True))
         )
+        caption += 2 * _GAP * bool(caption)
         top = _MARGIN + _fill(self._title, self.title, room) + _GAP
-        footer = self._arrange_notes(room) + _FOOTER
+        footer = self._arrange_notes(room - _GAP) + _FOOTER
         taken = top + footer + len(tall) * (caption + 2 * pad)
         height = height or taken + tall.sum() * scale
         scale = min(scale, (height - taken) / tall.sum())
-        if scale * wide.min() < _SMALLEST_PANEL:
+        if scale * wide.max() < _SMALLEST_PANEL:
             raise InputError("At that size the figure has no room for its maps. Make it larger.")
 
         def place(axes: Axes, *box: float) -> None:
@@ -111,7 +113,7 @@ class Plate(Figure):
             place(axes, middles[column] - size[0] / 2, y - size[1] / 2, *size)
             label.set_position((middles[column], tops[row]))
 
-        x, length = _MARGIN + _GAP, self._length * scale
+        x, length = float(_MARGIN + _GAP), self._length * scale
         if self._compass:
             place(self._compass, x + _LETTER, footer - 22, 10, 10)
             x += _COMPASS

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.grid import Hemisphere
@@ -16,7 +17,7 @@ from cytoatlas.density.result import Fit
 from cytoatlas.errors import check_choice
 from cytoatlas.plot.chart import figure_of, name_ticks, new_chart
 from cytoatlas.plot.colors import BLUE, DENSITY, NO_RESULT, SIGNED
-from cytoatlas.plot.text import LABEL, title_for, type_name
+from cytoatlas.plot.text import LABEL, part_label, shortened, title_for, type_name
 
 MEASURES: dict[Measure, str] = {
     "fraction": "fraction of the type's density",
@@ -50,7 +51,8 @@ def region_bars(
         axes.plot(share, range(len(shown)), "k|", markersize=7, label="share of the volume")
         figure_of(axes).legend(loc="outside lower right", frameon=False, fontsize=LABEL)
         axes.set_xlim(left=0)
-    name_ticks(axes.yaxis, list(shown["name"] + " (" + shown["acronym"] + ")"), 36)
+    rows = shown[["name", "acronym"]].to_numpy()
+    name_ticks(axes.yaxis, [f"{shortened(name, 27)} ({acronym})" for name, acronym in rows], 38)
     axes.set_ylim(max(len(shown), 1) - 0.4, -0.6)
     axes.set_xlabel(_unit(table, by), loc="right")
     axes.spines[["top", "right"]].set_visible(False)
@@ -78,7 +80,7 @@ def heat_map(
     order = np.lexsort((-known.max(axis=1), highest))
     if axes is None:
         height, width = np.minimum(np.multiply(values.shape, _CELL_MM), _LONGEST_MM)
-        axes = new_chart(title_for(fit, "Types by region"), max(width + 70, 130), height + 50)
+        axes = new_chart(title_for(fit, "Types by region"), max(width + 70, 130), height + 55)
     elif fit.simulated:
         axes.set_title("simulated data", size=LABEL)
 
@@ -86,8 +88,9 @@ def heat_map(
     colormap = (SIGNED if signed else DENSITY).with_extremes(bad=NO_RESULT)
     image = axes.imshow(values[order], colormap, aspect="auto", interpolation="nearest")
     image.set_clim(-peak * signed, peak)
+    parts = table.head(values.shape[1])
     name_ticks(axes.yaxis, [fit.panel.types[row] for row in order], 36)
-    name_ticks(axes.xaxis, list(table["acronym"][: values.shape[1]]), 14)
+    name_ticks(axes.xaxis, [*map(part_label, parts["acronym"], parts["name"])], 21)
     axes.tick_params("x", labelrotation=90, top=True, labeltop=True)
     if len(order) <= 40:
         axes.tick_params("x", bottom=False, labelbottom=False)
@@ -100,11 +103,16 @@ def heat_map(
 def _add_color_bar(axes: Axes, unit: str) -> None:
     """Put a bar beside the top of the axes, at a size that does not grow with them."""
     figure = figure_of(axes)
-    inches = axes.get_position().size * figure.get_size_inches()
-    shrink = min(1, 2.5 / inches[1])
-    bar = figure.colorbar(
-        axes.images[0], ax=axes, shrink=shrink, anchor=(0, 1), pad=0.1 / inches[0], aspect=20
-    )
+
+    def beside(*_: object) -> Bbox:
+        box, inch = axes.bbox, figure.dpi
+        length = min(box.height, 2.5 * inch)
+        pixels = Bbox.from_bounds(box.x1 + 0.08 * inch, box.y1 - length, 0.1 * inch, length)
+        return pixels.transformed(figure.transFigure.inverted())
+
+    bar_axes = axes.inset_axes((1, 0, 0.1, 1))
+    bar_axes.set_axes_locator(beside)
+    bar = figure.colorbar(axes.images[0], bar_axes)
     bar.set_label(unit, size=LABEL)
     bar.ax.tick_params(labelsize=LABEL)
 

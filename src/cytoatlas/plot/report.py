@@ -76,7 +76,7 @@ def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -
     ]
     *inputs, matching = describe_inputs(fit.atlas, fit.panel)
     genes = fit.match.table()
-    sources = [fit.atlas.source, fit.panel.source]
+    sources = [read.source for read in (fit.atlas, fit.atlas.annotation, fit.panel) if read]
     paragraph, references = methods(assessment)
     return {
         "fit": fit,

@@ -22,11 +22,11 @@ from cytoatlas.plot.colors import TEMPLATE, see_through
 from cytoatlas.plot.maps import density_colors, draw_image, draw_map
 from cytoatlas.plot.outlines import draw_outline, outline
 from cytoatlas.plot.plate import Plate
-from cytoatlas.plot.text import shortened, title_for, type_name
+from cytoatlas.plot.text import part_label, shortened, title_for, type_name
 from cytoatlas.plot.views import Extent, Plane, View, view_of
 
 _COLUMNS = 4
-_REGION_COLORS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19], 0.75)
+_REGION_COLORS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(3, 14, 2), 17], 0.7)
 _OTHER_REGIONS = "0.85"
 
 
@@ -55,7 +55,7 @@ def sections(
         knife.draw_density(plate, panel, volume, index)
         plate.captions[panel] = f"{index * view.step(grid):.4g} mm"
     plate.add_color_bar(density_colors(volume), UNITS["density"])
-    plate.note = f"{view.name.capitalize()} sections, in {view.origin}."
+    plate.note = f"{view.name.capitalize()} sections, in {view.origin}.{knife.note}"
     return plate.set_width()
 
 
@@ -88,14 +88,15 @@ def top_section(
     index = int(view.turned(weights if weights.any() else inside).sum(axis=(1, 2)).argmax())
 
     plate = Plate(title_for(fit, name), grid, [view] * 2, columns=2)
-    _Knife(fit.atlas, annotation, anatomy, view).draw_density(plate, 0, volume, index)
+    knife = _Knife(fit.atlas, annotation, anatomy, view)
+    knife.draw_density(plate, 0, volume, index)
     _draw_parts(plate, 1, cut, view.turned(cut.index)[index], view.extent(grid))
     for axes in plate.panels if len(top) else ():
         draw_outline(axes, outline(view.turned(inside)[index], view.extent(grid)), 1.2, "black")
     plate.captions[:] = "density", "annotation"
     plate.add_color_bar(density_colors(volume), UNITS["density"])
     place = f"{index * view.step(grid):.4g} {view.origin}"
-    plate.note = f"{found} {view.name.capitalize()} section, {place}."
+    plate.note = f"{found} {view.name.capitalize()} section, {place}.{knife.note}"
     return plate.set_width()
 
 
@@ -110,6 +111,8 @@ class _Knife:
         own = atlas.mask if annotation is None else annotation.labels
         self.atlas, self.view, self.template = atlas, view, anatomy.template
         self.labels = anatomy.outlines or Backdrop(own, atlas.grid, "the annotation")
+        # Another volume's brain may reach beyond the atlas's, where blank does not mean zero.
+        self.note = " Dotted: the edge of the measured brain." * (anatomy != Anatomy())
 
     def draw_density(self, plate: Plate, panel: int, volume: Floats, index: int) -> None:
         axes, view, colors = plate.panels[panel], self.view, density_colors(volume)
@@ -122,6 +125,8 @@ class _Knife:
         labels, extent = self._cut(self.labels, index)
         draw_outline(axes, outline(labels, extent), 0.2, "0.45")
         draw_outline(axes, outline(labels != 0, extent))
+        if self.note:
+            draw_outline(axes, outline(brain, view.extent(self.atlas.grid)), 0.5, "black", ":")
 
     def _cut(self, backdrop: Backdrop, index: int) -> tuple[NDArray[Any], Extent]:
         """Return its section nearest to one of the atlas's, which is empty beyond its ends."""
@@ -135,10 +140,10 @@ class _Knife:
 def _choose_slices(atlas: Atlas, view: View, positions: int | Sequence[float]) -> list[int]:
     stack, step = view.turned(atlas.mask), view.step(atlas.grid)
     if isinstance(positions, int | np.integer):
-        in_brain, count = np.flatnonzero(stack.any(axis=(1, 2))), max(positions, 0)
-        slices = np.unique(
-            in_brain[((np.arange(count) + 0.5) * len(in_brain) / (count or 1)).astype(int)]
-        )
+        first, last = np.flatnonzero(stack.any(axis=(1, 2)))[[0, -1]]
+        count = min(positions, last - first + 1)
+        slices = np.arange(count) * ((last - first + 1) // max(count, 1))
+        slices += (first + last - slices.max(initial=0)) // 2
     else:
         slices = np.rint(np.divide(positions, step))
     if not slices.size or not ((slices >= 0) & (slices < len(stack))).all():
@@ -156,7 +161,9 @@ def _draw_parts(plate: Plate, panel: int, cut: Partition, section: Ints, extent:
     numbers = np.where(section >= 0, len(named), np.nan)
     for number, part in enumerate(named):
         numbers[section == part] = number
-        plate.add_key(shortened(cut.parts[part].acronym, 24), _REGION_COLORS[number])
+        plate.add_key(
+            part_label(cut.parts[part].acronym, cut.parts[part].name), _REGION_COLORS[number]
+        )
     if len(present) > len(named):
         plate.add_key("smaller regions", _OTHER_REGIONS)
     colors = ListedColormap([*_REGION_COLORS[: len(named)], _OTHER_REGIONS])

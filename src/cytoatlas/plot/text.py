@@ -23,6 +23,11 @@ def type_name(fit: Fit, cell_type: str | int) -> str:
     return fit.panel.types[fit.type_index(cell_type)]
 
 
+def part_label(acronym: str, name: str) -> str:
+    """Return a region's acronym, marked if it stands only for what its subregions leave over."""
+    return shortened(acronym, 14) + ", other" * name.endswith(", other")
+
+
 def shortened(text: str, length: int) -> str:
     """Put text on one line, and cut out its middle, since names often differ only at the end."""
     text, tail = " ".join(text.split()), length // 3
@@ -35,7 +40,7 @@ def shortened(text: str, length: int) -> str:
 def width_of(line: str, size: float) -> float:
     """Measure one line, with a little to spare for renderers that round letters to pixels."""
     font = FontProperties(size=size)
-    return 1.04 * float(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0])
+    return 1.06 * float(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0])
 
 
 def wrapped(text: str, size: float, width: float, most_lines: int = 20) -> list[str]:
