@@ -11,7 +11,7 @@ from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner, spans
 from cytoatlas.errors import InputError
 from cytoatlas.io.anatomy import Anatomy
-from cytoatlas.io.files import PathLike, as_path, numbered_name
+from cytoatlas.io.files import PathLike, as_path, numbered_name, refuse_existing
 from cytoatlas.io.study import as_assessment
 from cytoatlas.plot import projections, regions, slices, stability
 from cytoatlas.plot.saving import check_options, save
@@ -127,8 +127,7 @@ def write_figures(
         for key in kinds
         for stem, draw in _plan(key, assessment, columns, anatomy).items()
     }
-    if not overwrite and (taken := [path for path in drawings if path.exists()]):
-        raise InputError(f"{taken[0]} exists already. Choose another folder, or remove it.")
+    refuse_existing([] if overwrite else drawings)
     if any(FIGURES[key].needs_annotation for key in kinds):
         fit.complete(runner)
     write = partial(save, width_mm=width_mm, height_mm=height_mm, dpi=dpi, overwrite=overwrite)

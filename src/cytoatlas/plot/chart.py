@@ -31,26 +31,26 @@ def figure_of(axes: Axes) -> Figure:
     return figure
 
 
-def name_ticks(axis: Axis, names: Sequence[str], length: int) -> None:
+def name_ticks(axis: Axis, names: Sequence[str], length: int, size: float = LABEL) -> None:
     """Name the places 0, 1, 2 and so on: all of them, or as many as there is room for."""
     # Ticks are made while drawing, so they cannot be told not to parse mathtext.
     labels = [shortened(name, length).replace("$", r"\$") for name in names]
-    axis.set_major_locator(_RoomyLocator(len(labels)))
+    axis.set_major_locator(_RoomyLocator(len(labels), size))
     axis.set_major_formatter(
         FuncFormatter(lambda x, _: labels[int(np.clip(round(x), 0, len(labels) - 1))])
     )
-    axis.set_tick_params(labelsize=LABEL, length=2)
+    axis.set_tick_params(labelsize=size, length=2)
 
 
 class _RoomyLocator(Locator):
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self, count: int, size: float) -> None:
+        self._count, self._size = count, size
 
     def __call__(self) -> Sequence[float]:
         axis = self.axis
         assert isinstance(axis, Axis)
         pixels = axis.axes.bbox.width if axis is axis.axes.xaxis else axis.axes.bbox.height
-        room = pixels / figure_of(axis.axes).dpi * POINTS_PER_INCH / (1.1 * LABEL)
+        room = pixels / figure_of(axis.axes).dpi * POINTS_PER_INCH / (1.1 * self._size)
         low, high = sorted(axis.get_view_interval())
         stride = int(np.ceil((high - low) / max(room, 1)))
         return [place for place in range(0, self._count, stride) if low <= place <= high]

@@ -35,6 +35,7 @@ class Plate(Figure):
     def __init__(self, title: str, grid: Grid, views: Sequence[View], columns: int) -> None:
         super().__init__(dpi=200, facecolor="white")
         self.set_layout_engine("none")
+        self.suppressComposite = True  # merged images get a grey frame in some PDF viewers
         self.title, self.note, self.captions = title, "", [""] * len(views)
         self._columns, self._points = min(columns, len(views)), Affine2D()
         self.panels = [self._add_panel(view, grid) for view in views]

@@ -17,7 +17,7 @@ from cytoatlas.density.result import Fit
 from cytoatlas.errors import check_choice
 from cytoatlas.plot.chart import figure_of, name_ticks, new_chart
 from cytoatlas.plot.colors import BLUE, DENSITY, NO_RESULT, SIGNED
-from cytoatlas.plot.text import LABEL, part_label, shortened, title_for, type_name
+from cytoatlas.plot.text import LABEL, SMALL, part_label, shortened, title_for, type_name
 
 MEASURES: dict[Measure, str] = {
     "fraction": "fraction of the type's density",
@@ -90,7 +90,7 @@ def heat_map(
     image.set_clim(-peak * signed, peak)
     parts = table.head(values.shape[1])
     name_ticks(axes.yaxis, [fit.panel.types[row] for row in order], 36)
-    name_ticks(axes.xaxis, [*map(part_label, parts["acronym"], parts["name"])], 21)
+    name_ticks(axes.xaxis, [*map(part_label, parts["acronym"], parts["name"])], 21, SMALL)
     axes.tick_params("x", labelrotation=90, top=True, labeltop=True)
     if len(order) <= 40:
         axes.tick_params("x", bottom=False, labelbottom=False)
