@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import nrrd
+import nrrd  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 from nibabel import orientations
 from numpy.typing import NDArray
