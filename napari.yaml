@@ -25,6 +25,7 @@ contributions:
         - "*_density.nii.gz"
         - "*_proportion.nii.gz"
         - "*_correlation.nii.gz"
+        - "*_probability.nii.gz"
         - "*residual.nii.gz"
   sample_data:
     - command: napari-cytoatlas.sample

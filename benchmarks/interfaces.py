@@ -49,6 +49,9 @@ def _measure(paths: dict[str, Path], scratch: Path, rounds: int) -> dict[str, fl
         "Python: `ca.assess`": seconds(lambda: ca.assess(results["python"][1])),
         "`cytoatlas fit`": results["shell"][0],
         "`cytoatlas stability`": seconds(lambda: _command("stability", studies[-1])),
+        "`cytoatlas report`": seconds(
+            lambda: _command("report", studies[-1], "--out", f"{studies[-1]}.html")
+        ),
     }
     viewer = [sys.executable, Path(__file__).with_name("viewer.py"), *map(paths.get, ROLES)]
     return times | json.loads(subprocess.check_output(viewer))

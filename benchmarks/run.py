@@ -5,7 +5,7 @@ import importlib
 
 from timing import machine
 
-SUITES = ("solver", "trials", "interfaces", "verdicts")
+SUITES = ("solver", "trials", "interfaces", "pointing", "verdicts")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -15,7 +15,7 @@ def main(_rounds: int) -> None:
     for seed in SEEDS:
         study = simulate_study(seed)
         fit = ca.fit(study.atlas, study.panel, method="paper")
-        verdicts = ca.Assessment(fit, ca.shuffle_genes(fit), ca.split_half(fit)).verdicts
+        verdicts = ca.Assessment(fit, ca.shuffle_genes(fit), ca.split_half(fit, 100)).verdicts
         tables.append(verdicts.assign(r=study.correlations(fit.to_numpy())))
     by_verdict = pd.concat(tables).groupby("verdict")["r"]
     rows = [

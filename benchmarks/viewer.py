@@ -61,9 +61,6 @@ def measure(paths: list[str]) -> dict[str, float]:
         )
     assert dock.workspace.assessment.noise is not None, dock.jobs.message.text()
     times["moving the threshold"] = response(dock, dock.trust.threshold.setValue, range(50, 70))
-    times["changing type"] = response(
-        dock, dock.workspace.select_type, dock.workspace.fit.types[:16]
-    )
 
     waits = [cancel_time(dock, dock.trust.assess_button.click, delay) for delay in (0.05, 0.5, 2)]
     expression = Path(paths[0])  # another spelling makes Fit read it again

@@ -9,11 +9,15 @@ from .density.rankings import top_regions as top_regions
 from .density.rankings import type_table as type_table
 from .density.rankings import types_by_region as types_by_region
 from .density.regions import region_table as region_table
+from .density.regions import types_in_region as types_in_region
 from .density.result import Fit as Fit
+from .density.voxel import inspect_voxel as inspect_voxel
 from .engine.runner import Runner as Runner
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .gui.launch import view as view
+from .gui.snapshot import snapshot as snapshot
+from .io.anatomy import read_anatomy as read_anatomy
 from .io.annotation import read_annotation as read_annotation
 from .io.atlas import read_atlas as read_atlas
 from .io.export import write_maps as write_maps
@@ -24,6 +28,7 @@ from .io.sample import read_sample as read_sample
 from .io.study import Study as Study
 from .io.study import load as load
 from .io.study import save as save
+from .plot.report import write_report as write_report
 from .stability.assessment import Assessment as Assessment
 from .stability.assessment import assess as assess
 from .stability.bound import error_bound as error_bound

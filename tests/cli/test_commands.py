@@ -112,5 +112,5 @@ def test_ctrl_c_saves_the_finished_trials(run, phantom, tmp_path, monkeypatch):
     ca.save(phantom.fit(), tmp_path / "study")
     monkeypatch.setattr(SplitHalves, "halves", halves)
     status, out, _ = run("stability", tmp_path / "study")
-    assert (status, "Split halves: 24 of 200 trials" in out) == (130, True)
+    assert (status, "Split halves: 24 of 100 trials" in out) == (130, True)
     assert [r.n_trials for r in ca.load(tmp_path / "study").assessment.results] == [100, 24]

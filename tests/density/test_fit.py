@@ -100,3 +100,32 @@ def test_bad_options_are_refused(phantom, options, cause):
 def test_an_unknown_type_gets_a_suggestion(phantom):
     with pytest.raises(ca.InputError, match="Try Everywhere"):
         phantom.fit().volume("everywhere")
+
+
+def test_the_dominant_type(phantom):
+    fit = phantom.fit(hemisphere="left")
+    expected = np.where(phantom.mask & (np.arange(10) < 5), phantom.truth.argmax(axis=3), -1)
+    np.testing.assert_array_equal(fit.dominant(), expected)
+
+
+def test_a_voxels_genes_add_up_to_its_types(phantom):
+    phantom.volumes[1, 1, 1, 7] = np.nan
+    atlas = ca.Atlas.from_matrix(phantom.volumes[phantom.mask], phantom.genes, phantom.mask)
+    fit = ca.fit(atlas, phantom.panel(), method="paper")
+    for index in np.argwhere(phantom.mask)[:40]:
+        voxel = ca.inspect_voxel(fit, index)
+        density = np.array([fit.volume(name)[tuple(index)] for name in TYPES])
+        assert voxel.types()["proportion"].iloc[0] == pytest.approx(density.max() / density.sum())
+        for name, amount in zip(TYPES, density, strict=True):
+            assert max(voxel.genes(name)["evidence"].sum(), 0) == pytest.approx(amount, abs=1e-5)
+    voxel = ca.inspect_voxel(fit, (1, 1, 1))
+    genes = voxel.genes("Left front").reindex(phantom.genes)
+    np.testing.assert_array_equal(genes["measured"], phantom.volumes[1, 1, 1])
+    np.testing.assert_allclose(genes["fitted"][:7], voxel.density @ phantom.profiles[:, :7])
+    assert genes.loc["Gene9", "evidence"] > 0
+    phantom.volumes[1, 1, 1, 9] = 0  # the type expresses this gene strongly
+    atlas = ca.Atlas.from_matrix(phantom.volumes[phantom.mask], phantom.genes, phantom.mask)
+    genes = ca.inspect_voxel(ca.fit(atlas, phantom.panel()), (1, 1, 1)).genes("Left front")
+    assert genes.index[-1] == "Gene9"
+    with pytest.raises(ca.InputError, match="no result"):
+        ca.inspect_voxel(fit, (0, 0, 0))

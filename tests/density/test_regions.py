@@ -77,3 +77,15 @@ def test_origin_ranks(phantom):
 def test_bad_maps_are_refused(phantom, change, names, cause):
     with pytest.raises(ca.InputError, match=cause):
         ca.region_table(change(phantom.truth), phantom.atlas().annotation, names=names)
+
+
+def test_types_in_a_region_agree_with_the_table(phantom):
+    fit = phantom.fit()
+    ranked = ca.types_in_region(fit, "CTX", hemisphere="left")
+    rows = (
+        ca.region_table(fit, level=1, hemisphere="left").query("acronym == 'CTX'").set_index("type")
+    )
+    assert list(ranked.index) == ["Left front", "Everywhere", "Right back"]
+    for column in ("voxels", "sum", "mean", "fraction", "localization", "correlation"):
+        np.testing.assert_allclose(ranked[column], rows[column][ranked.index])
+    np.testing.assert_allclose(ranked["proportion"], ranked["sum"] / rows["sum"].sum())

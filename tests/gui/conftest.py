@@ -1,9 +1,11 @@
 import threading
 
+import numpy as np
 import pytest
 from qtpy.QtCore import Qt, QThreadPool
 
 from cytoatlas.density.problem import Problem
+from cytoatlas.gui.camera import side_marks
 
 
 class Driver:
@@ -42,6 +44,18 @@ class Driver:
         self.qtbot.keyClicks(self.dock.explore.search, text)
         self.qtbot.keyClick(self.dock.explore.search, Qt.Key.Key_Return)
         self.settle()
+
+    def sides_near_glow(self, picture):
+        """Return the letters of the two sides towards which the map lies."""
+        height, width = picture.shape[:2]
+        inner = picture[:, : int(0.86 * width)].astype(int)  # less the colour bar
+        rows, columns = np.nonzero(
+            (inner[..., 0] > 200) & (inner[..., 2] < 170) & (inner[..., 0] > inner[..., 2] + 60)
+        )
+        marks = side_marks(self.viewer)
+        across = "middle_left" if columns.mean() < width / 2 else "middle_right"
+        down = "top_center" if rows.mean() < height / 2 else "bottom_center"
+        return {marks[across].text, marks[down].text}
 
     @property
     def message(self):

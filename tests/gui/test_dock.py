@@ -8,10 +8,6 @@ from qtpy.QtCore import Qt, QThreadPool
 import cytoatlas as ca
 
 
-def column(view, number):
-    return [view.proxy.index(row, number).data() for row in range(view.proxy.rowCount())]
-
-
 def test_check_then_fit_then_pick(app, phantom):
     app.choose(phantom.paths)
     app.click(app.dock.data.check_button)
@@ -20,9 +16,9 @@ def test_check_then_fit_then_pick(app, phantom):
 
     app.click(app.dock.data.fit_button)
     layer, fit = app.layer("map"), ca.fit(phantom.atlas(), phantom.panel())
-    assert column(app.dock.explore.types, 0) == TYPES
+    assert app.dock.explore.types.texts("type") == TYPES
     app.pick("LEFT")
-    assert column(app.dock.explore.types, 0) == ["Left front"]
+    assert app.dock.explore.types.texts("type") == ["Left front"]
     assert app.names == ["Regions", "Brain shell", "Left front density"]
     assert app.layer("map") is layer
     np.testing.assert_array_equal(layer.data, np.nan_to_num(fit.volume("Left front")))
@@ -34,7 +30,9 @@ def test_check_then_fit_then_pick(app, phantom):
         (0.2,) * 3 + ("millimeter",) * 3
     }
     table = ca.region_table(fit, level="major", types=["Left front"]).sort_values("fraction")
-    assert column(app.dock.explore.regions, 1)[::-1] == [f"{f:.1%}" for f in table["fraction"]]
+    assert app.dock.explore.ranking.table.texts("fraction")[::-1] == [
+        f"{f:.1%}" for f in table["fraction"]
+    ]
 
 
 def test_correlation_and_pins(app, phantom):
@@ -45,12 +43,12 @@ def test_correlation_and_pins(app, phantom):
     app.dock.explore.maps.setCurrentText("Correlation")
     app.settle()
     fit = app.workspace.fit
-    assert app.names[2:] == ["Left front correlation", "Pinned: Right back density"]
+    assert app.names[2:] == ["Pinned: Right back density", "Left front correlation"]
     np.testing.assert_array_equal(app.layer("map").data[phantom.mask], fit.correlation[:, 0])
-    np.testing.assert_array_equal(app.viewer.layers[-1].data[phantom.mask], fit.to_numpy()[:, 1])
+    np.testing.assert_array_equal(app.viewer.layers[2].data[phantom.mask], fit.to_numpy()[:, 1])
     assert app.layer("map").contrast_limits[0] < 0
-    app.viewer.layers.pop()
-    assert app.workspace.pinned == ()
+    app.viewer.layers.pop(2)
+    assert app.workspace.pinned == {}
 
 
 def test_options_reach_the_fit_and_unfitted_voxels_are_not_zero(app, phantom):
@@ -130,10 +128,10 @@ def test_a_reopened_dock_has_the_fit(app, phantom):
 
 def test_save_and_open_a_study(app, phantom, tmp_path):
     app.fit(phantom)
-    fit, app.dock.export.folder.value = app.workspace.fit, tmp_path / "study"
-    app.click(app.dock.export.save_button)
+    fit, app.dock.export.study.folder.value = app.workspace.fit, tmp_path / "study"
+    app.click(app.dock.export.study.save_button)
     assert (tmp_path / "study/region_table.csv").exists()
-    app.click(app.dock.export.open_button)
+    app.click(app.dock.export.study.open_button)
     assert app.workspace.fit is not fit
     assert (app.workspace.fit.hash, len(app.names)) == (fit.hash, 3)
 

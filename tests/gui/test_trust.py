@@ -3,7 +3,6 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
-from qtpy.QtCore import Qt
 
 import cytoatlas as ca
 from cytoatlas.stability.chance import Chance
@@ -18,7 +17,7 @@ def trust(app, phantom):
 
 
 def verdicts(trust):
-    return {row[0]: row[1] for row in trust.ranking.frame_model.rows}
+    return dict(zip(*map(trust.ranking.texts, ("type", "verdict")), strict=True))
 
 
 def test_one_button_gives_pythons_verdicts_and_a_new_fit_drops_them(app, trust):
@@ -30,7 +29,7 @@ def test_one_button_gives_pythons_verdicts_and_a_new_fit_drops_them(app, trust):
     assert verdicts(trust) == expected["verdict"].to_dict()
     assert expected.loc["Left front", "reason"] in trust.reason.text()
 
-    trust.ranking.sortByColumn(0, Qt.SortOrder.DescendingOrder)
+    trust.ranking.sort_by("type")
     trust.ranking.selectRow(0)
     assert app.workspace.selected_type == "Right back"
     trust.maps.setCurrentText("Conditional probability")
@@ -65,17 +64,20 @@ def test_layers_show_the_tests_maps(app, trust):
 
 
 def test_every_plot_draws(app, trust):
-    trust.plots.draw()
-    assert trust.plots.figure.texts[0].get_text() == "Not tested yet."
+    trust.plots.plot.draw()
+    assert trust.plots.plot.figure.texts[0].get_text() == "Not tested yet."
     app.click(trust.assess_button)
     app.click(trust.bound_button)
     labels = set()
     for row in range(trust.plots.choice.count()):
         trust.plots.choice.setCurrentIndex(row)
-        trust.plots.draw()
-        trust.plots.canvas.draw()
+        trust.plots.plot.draw()
+        trust.plots.plot.canvas.draw()
         labels.add(
-            (trust.plots.figure.axes[0].get_xlabel(), trust.plots.figure.axes[0].get_ylabel())
+            (
+                trust.plots.plot.figure.axes[0].get_xlabel(),
+                trust.plots.plot.figure.axes[0].get_ylabel(),
+            )
         )
     assert len(labels) == 6
 
@@ -111,8 +113,8 @@ def test_a_bad_setting_shows_in_place(app, trust):
 
 def test_saved_tests_reopen_in_the_viewer(app, trust, tmp_path):
     app.click(trust.assess_button)
-    before, app.dock.export.folder.value = verdicts(trust), tmp_path / "study"
-    app.click(app.dock.export.save_button)
+    before, app.dock.export.study.folder.value = verdicts(trust), tmp_path / "study"
+    app.click(app.dock.export.study.save_button)
     app.click(app.dock.data.fit_button)
     app.viewer.open(tmp_path / "study", plugin="napari-cytoatlas")
     app.settle()

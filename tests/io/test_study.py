@@ -4,6 +4,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import AFFINE, fit_arrays, save_nifti
@@ -168,3 +169,30 @@ def test_other_region_names_make_another_fit(phantom):
     before = phantom.fit().hash
     phantom.paths["regions"].write_text("id,name\n10,Isocortex\n")
     assert phantom.fit().hash != before
+
+
+def test_tables_never_contradict_the_study(phantom, tmp_path):
+    fit, folder, runner = phantom.fit(), tmp_path / "study", ca.Runner()
+    save_with_tables(ca.assess(fit, n_trials=20), folder, runner=runner)
+    save_with_tables(ca.subsample(fit, n_trials=5), folder, runner=runner)
+    assert pd.read_csv(folder / "verdicts.csv")["verdict"][0] == "reliable"
+    ca.save(ca.split_half(fit, 3), folder)
+    assert not {"verdicts.csv", "split_half.csv"} & {path.name for path in folder.iterdir()}
+
+
+def test_an_unchecked_place_for_the_expression_is_not_saved(phantom, tmp_path):
+    ca.save(phantom.fit(), tmp_path / "study")
+    ca.save(ca.load(tmp_path / "study", expression="typo.nii").fit, tmp_path / "study")
+    assert ca.subsample(ca.load(tmp_path / "study").fit, n_trials=1).n_trials == 1
+
+
+def test_workbooks_hold_text_as_text(tmp_path):
+    names = ["=1+1", "{=1+1}", "http://x", "<i>x</i>", "007"]
+    ca.write_table(
+        pd.DataFrame({"=type": names, "value": [1.5, 2, 3, np.nan, 5]}), tmp_path / "t.xlsx"
+    )
+    texts, values = openpyxl.load_workbook(tmp_path / "t.xlsx").active.columns
+    assert [(c.value, c.data_type, c.hyperlink) for c in texts] == [
+        (n, "s", None) for n in ["=type", *names]
+    ]
+    assert [cell.value for cell in values] == ["value", 1.5, 2, 3, None, 5]

@@ -4,6 +4,7 @@ from helpers import fit_arrays
 
 import cytoatlas as ca
 from cytoatlas.simulation.collinear import simulate_matrices
+from cytoatlas.stability.assessment import plan_tests
 
 TESTS = pytest.mark.parametrize(
     "run", [ca.subsample, ca.split_half, ca.mix_noise, ca.shuffle_genes]
@@ -76,3 +77,9 @@ def test_the_default_sigma_shrinks_for_large_panels():
         for n in (9, 256)
     ]
     assert sigmas == [0.05, 0.025]
+
+
+def test_a_cancelled_rerun_leaves_the_finished_result(fit):
+    before = ca.Assessment(fit, split_half=ca.split_half(fit, 30))
+    plans = plan_tests(fit, ["split_half"], n_trials=200, seed=1)
+    assert next(before.extended(plans, ca.Runner())).split_half.n_trials > 30

@@ -31,7 +31,7 @@ def test_a_fit_goes_stale_and_a_new_one_keeps_what_selection_it_can(phantom):
     space.set_inputs(Inputs(fit.atlas, fewer))
     assert (space.fit, space.is_stale) == (fit, True)
     space.show(ca.Assessment(ca.fit(fit.atlas, fewer)))
-    assert (space.selected_type, space.pinned, space.is_stale) == (
+    assert (space.selected_type, tuple(space.pinned), space.is_stale) == (
         "Everywhere",
         ("Right back",),
         False,

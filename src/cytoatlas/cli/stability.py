@@ -63,7 +63,11 @@ def stability(
                 lines.append(f"The error bound, which is very loose, is in {studies.BOUND_TABLE}.")
             if "sigma" in names and assessment.subsample is not None:
                 lines.append(
-                    describe_sigma(ca.match_sigma(assessment.subsample, seed=seed, runner=runner))
+                    describe_sigma(
+                        ca.match_sigma(
+                            assessment.subsample, None, trials or 20, seed, runner=runner
+                        )
+                    )
                 )
         except ca.Cancelled:
             stopped = True

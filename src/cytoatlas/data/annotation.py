@@ -50,6 +50,12 @@ class Annotation:
         return np.unique(self.labels[self.labels != 0])
 
     @cached_property
+    def label_index(self) -> Ints:
+        """(ap, dv, lr): each voxel's position in `label_ids`, or -1 outside the annotation."""
+        positions = np.searchsorted(self.label_ids, self.labels).astype(np.int32)
+        return read_only(np.where(self.labels != 0, positions, -1))
+
+    @cached_property
     def hemisphere(self) -> Hemisphere:
         """The side that it covers. One-sided annotations may stray a little over the middle."""
         left = self.grid.hemisphere_mask("left")[self.labels != 0].mean()
@@ -67,11 +73,14 @@ class Annotation:
             raise InputError("The list of regions is empty.")
         return [self.regions.find(key) for key in several]
 
-    def region_mask(self, keys: RegionKeys) -> Bools:
-        """Select the voxels of one region or several, with all of their subregions."""
+    def labels_under(self, keys: RegionKeys) -> list[int]:
+        """Return the labels of one region or several, with all of their subregions."""
         wanted = {region.id for region in self.find_all(keys)}
-        inside = [i for i in self.label_ids.tolist() if wanted & set(self.regions.lineage(i))]
-        return np.isin(self.labels, inside)
+        return [i for i in self.label_ids.tolist() if wanted.intersection(self.regions.lineage(i))]
+
+    def region_mask(self, keys: RegionKeys) -> Bools:
+        """Select the voxels of `labels_under` these regions."""
+        return np.isin(self.labels, self.labels_under(keys))
 
 
 def split_keys(text: str) -> list[str] | None:

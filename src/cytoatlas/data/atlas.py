@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cytoatlas.arrays import Bools, Floats, as_float_matrix, read_only
+from cytoatlas.arrays import Bools, Floats, Ints, as_float_matrix, read_only
 from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.genes import average_repeats
 from cytoatlas.data.grid import Grid
@@ -96,6 +96,17 @@ class Atlas:
         """A fingerprint of the genes, the mask and the expression."""
         blocks = (self.expression[start : start + 1024] for start in range(0, self.n_voxels, 1024))
         return self.known_hash or fingerprint([self.genes, fingerprint(None, [self.mask])], blocks)
+
+    def row_at(self, index: Sequence[int]) -> int | None:
+        """Return the row of the voxel at (ap, dv, lr), or None outside the brain."""
+        inside = len(index) == 3 and all(
+            0 <= i < n for i, n in zip(index, self.mask.shape, strict=True)
+        )
+        return int(self._rows[tuple(index)]) if inside and self.mask[tuple(index)] else None
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return np.asarray(self.mask.cumsum(dtype=np.int32) - 1).reshape(self.mask.shape)
 
     def to_volume(self, values: Floats) -> Floats:
         """Put (voxels, ...) values on the (ap, dv, lr, ...) grid, with NaN outside the mask."""

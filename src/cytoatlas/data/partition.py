@@ -26,10 +26,13 @@ class Partition:
         In the region table's order. One that has lost voxels to another is named "X, other".
     index
         (ap, dv, lr): each voxel's position in `parts`, or -1 outside the annotation.
+    of_label
+        The same for each of the annotation's `label_ids`.
     """
 
     parts: tuple[Region, ...]
     index: Ints
+    of_label: Ints
 
 
 def partition(annotation: Annotation, level: Level = None) -> Partition:
@@ -66,11 +69,9 @@ def _cut(annotation: Annotation, chosen: frozenset[int]) -> Partition:
         if region.id in owner_ids
     )
     position = {part.id: i for i, part in enumerate(parts)}
-    index = np.full(annotation.grid.shape, -1, np.int32)
-    labelled = annotation.labels != 0
-    by_label = np.array([position[owner] for owner in owners], np.int32)
-    index[labelled] = by_label[np.searchsorted(label_ids, annotation.labels[labelled])]
-    return Partition(parts, read_only(index))
+    of_label = np.array([position[owner] for owner in owners], np.int32)
+    index = np.append(of_label, np.int32(-1))[annotation.label_index]
+    return Partition(parts, read_only(index), read_only(of_label))
 
 
 def _ids_on_level(annotation: Annotation, level: Level) -> set[int]:

@@ -49,6 +49,11 @@ class Ontology(Mapping[int, Region]):
         return self._lineages[region_id]
 
     @cached_property
+    def depth(self) -> int:
+        """The most ancestors that any region has: 0 where there is no hierarchy."""
+        return max(map(len, self._lineages.values()), default=1) - 1
+
+    @cached_property
     def root(self) -> Region | None:
         """The region that all others descend from, if there is a hierarchy with one."""
         known = [i for i, region in self.items() if region != Region.unknown(i)]

@@ -28,6 +28,10 @@ CHUNK_VOXELS = 4096
 class Unopened(Protocol):
     """Expression that has slow work to do before its first row can be read."""
 
+    @property
+    def is_open(self) -> bool:
+        """Whether that work has been done."""
+
     def open(self, runner: Runner) -> None:
         """Do that work, if it has not been done."""
 
@@ -80,11 +84,20 @@ class Problem:
         symbols = (self.match.pairs[gene] for gene in self.genes)
         return self.panel.profiles.take(_positions(symbols, self.panel.genes), axis=1)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether expression can be read at once."""
+        return not isinstance(self.atlas.expression, Unopened) or self.atlas.expression.is_open
+
+    def open(self, runner: Runner) -> None:
+        """Make it so."""
+        if isinstance(self.atlas.expression, Unopened):
+            self.atlas.expression.open(runner)
+
     def chunks(self, runner: Runner, rows: Ints | None = None) -> list[Ints]:
         """Open the expression, and cut the chosen rows, or others, into chunks of a fixed size."""
         size = int(np.clip(CHUNK_VALUES // len(self.atlas.genes), 64, CHUNK_VOXELS))
-        if isinstance(self.atlas.expression, Unopened):
-            self.atlas.expression.open(runner)
+        self.open(runner)
         rows = self.rows if rows is None else rows
         return [rows[span] for span in spans(len(rows), size)]
 

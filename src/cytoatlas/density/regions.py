@@ -1,21 +1,20 @@
 """Sum maps over the regions of a partition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from numpy.typing import ArrayLike, NDArray
 
-from cytoatlas.arrays import Bools, Floats, Ints
+from cytoatlas.arrays import Floats
 from cytoatlas.data.annotation import Annotation, RegionKeys
 from cytoatlas.data.grid import Hemisphere
 from cytoatlas.data.panel import type_position
 from cytoatlas.data.partition import Level, partition
+from cytoatlas.density.label_sums import sums_of_fit, sums_of_volumes
 from cytoatlas.density.result import Fit
-from cytoatlas.errors import InputError, check_kind
+from cytoatlas.errors import InputError, check_choice, check_kind
 
 _EXTENTS = {"left": "left hemisphere", "right": "right hemisphere", "both": "both hemispheres"}
 
@@ -63,55 +62,70 @@ def region_table(
     'STR'
     """
     annotation = annotation_for(maps, annotation)
-    if isinstance(maps, Fit):
-        annotation.grid.require_same(maps.atlas.grid, annotation.source.label, "the fit")
-        voxels = _Voxels(maps.types, maps.atlas.mask, maps.density, maps.fitted)
-    else:
-        voxels = _from_volumes(np.asarray(maps), names, annotation)
-
     annotation.require_side(hemisphere or "both")
+    check_choice("hemisphere", hemisphere or "both", _EXTENTS)
+    if isinstance(maps, Fit):
+        by_label = sums_of_fit(maps, annotation)
+    else:
+        by_label = sums_of_volumes(np.asarray(maps), names, annotation)
     cut = partition(annotation, level)
-    selected = annotation.grid.hemisphere_mask(hemisphere or "both") & (cut.index >= 0)
+    groups = cut.of_label
     if within is not None:
-        selected &= annotation.region_mask(within)
-    sizes = np.bincount(cut.index[selected], minlength=len(cut.parts))
-    if not sizes.any():
+        groups = np.where(
+            np.isin(annotation.label_ids, annotation.labels_under(within)), groups, -1
+        )
+    picked = None if types is None else [type_position(t, by_label.types) for t in types]
+    sums = by_label.by_group(groups, len(cut.parts), hemisphere or "both", picked)
+    occupied = np.flatnonzero(sums["voxels"])
+    if not occupied.size:
         raise InputError(f"{annotation.source.label} has no voxel in that region and hemisphere.")
-    parts = [part for part, size in zip(cut.parts, sizes, strict=True) if size]
-    counted = selected[voxels.mask] & voxels.fitted
-    members = membership(cut.index[voxels.mask], counted, len(sizes))[np.flatnonzero(sizes)]
 
-    wanted = list(voxels.types if types is None else types)
-    picked: Any = slice(None) if types is None else [type_position(t, voxels.types) for t in types]
-    density = voxels.density[:, picked].astype(np.float64)
-    sums, squares = (members @ density).toarray(), (members @ density.power(2)).toarray()
-    fitted_sizes = members.sum(axis=1)[:, None]
+    parts = [cut.parts[position] for position in occupied]
     columns = {
         "region_id": np.array([[part.id] for part in parts]),
         "acronym": np.array([[part.acronym] for part in parts], object),
         "name": np.array([[part.name] for part in parts], object),
-        "voxels": sizes[sizes > 0, None],
-        "fitted_voxels": fitted_sizes.astype(int),
-        "volume_share": shares(fitted_sizes),
-        "sum": sums,
-        "mean": _ratio(sums, fitted_sizes),
-        "fraction": shares(sums),
-        "localization": shares(squares),
-    }
-    if isinstance(maps, Fit):
-        columns["correlation"] = _means(members, maps.correlation[:, picked])
-        columns["residual"] = _means(members, maps.residual[:, None])
-        columns["sum_residual"] = _means(members, maps.sum_residual[:, None])
-
+    } | _statistics({name: values[occupied] for name, values in sums.items()})
+    listed = np.array(by_label.types, object)[slice(None) if picked is None else picked]
+    shape = len(parts), len(listed)
     table = pd.DataFrame(
-        {"type": np.repeat(np.array(wanted, object), len(parts))}
-        | {name: np.broadcast_to(values, sums.shape).T.ravel() for name, values in columns.items()}
+        {"type": np.repeat(listed, len(parts))}
+        | {name: np.broadcast_to(values, shape).T.ravel() for name, values in columns.items()}
     )
     table["rank"] = rank_regions(table, annotation, "fraction")
     fit_side = maps.settings.hemisphere if isinstance(maps, Fit) else None
     sides = (hemisphere, fit_side, annotation.hemisphere)
     table["hemisphere"] = _EXTENTS[next((s for s in sides if s in ("left", "right")), "both")]
     return table
+
+
+def types_in_region(
+    fit: Fit,
+    region: RegionKeys,
+    annotation: Annotation | None = None,
+    *,
+    hemisphere: Hemisphere | None = None,
+) -> pd.DataFrame:
+    """Rank the types in a region with its subregions, by their ``proportion`` of its density.
+
+    The other columns are as in `region_table`.
+    """
+    annotation = annotation_for(fit, annotation)
+    check_choice("hemisphere", hemisphere or "both", _EXTENTS)
+    table = types_in_labels(fit, annotation, annotation.labels_under(region), hemisphere or "both")
+    return table.sort_values("proportion", ascending=False, kind="stable")
+
+
+def types_in_labels(
+    fit: Fit, annotation: Annotation, label_ids: Sequence[int], hemisphere: Hemisphere
+) -> pd.DataFrame:
+    """Give each type's statistics in the voxels with these labels, in the order of the types."""
+    groups = np.where(np.isin(annotation.label_ids, label_ids), 1, 0)
+    sums = sums_of_fit(fit, annotation).by_group(groups, 2, hemisphere)
+    here = {name: values[1] for name, values in _statistics(sums).items()}
+    columns = {"proportion": shares(here["sum"])} | here
+    index = pd.Index(fit.types, name="type")
+    return pd.DataFrame({n: np.broadcast_to(v, len(index)) for n, v in columns.items()}, index)
 
 
 def rank_regions(table: pd.DataFrame, annotation: Annotation, by: str) -> "pd.Series[int]":
@@ -134,12 +148,6 @@ def annotation_for(maps: Fit | ArrayLike, annotation: Annotation | None) -> Anno
     return annotation
 
 
-def membership(parts: Ints, counted: Bools, n_parts: int) -> csr_array:
-    """Return the (parts, voxels) matrix that sums the counted voxels by part."""
-    rows = np.flatnonzero(counted)
-    return csr_array((np.ones(len(rows)), (parts[rows], rows)), shape=(n_parts, len(parts)))
-
-
 def shares(values: Floats) -> Floats:
     """Divide each column by its sum. A column of zeros stays so."""
     totals = values.sum(axis=0)
@@ -147,37 +155,15 @@ def shares(values: Floats) -> Floats:
     return result
 
 
-@dataclass(frozen=True)
-class _Voxels:
-    types: Sequence[str]
-    mask: Bools
-    density: csr_array
-    fitted: Bools
-
-
-def _from_volumes(volumes: Floats, names: Sequence[str] | None, annotation: Annotation) -> _Voxels:
-    if volumes.ndim not in (3, 4) or volumes.shape[:3] != annotation.grid.shape:
-        raise InputError(
-            f"The grids differ: the maps' shape is {volumes.shape}, but "
-            f"{annotation.source.label} has {annotation.grid}."
-        )
-    mask = annotation.labels != 0
-    values = volumes[mask].reshape(np.count_nonzero(mask), -1).astype(np.float64)
-    types = [str(t + 1) for t in range(values.shape[1])] if names is None else list(names)
-    if len(types) != values.shape[1] or len(set(types)) != len(types):
-        raise InputError(f"The {values.shape[1]} maps need as many different names.")
-    fitted = ~np.isnan(values).all(axis=1)
-    values[np.isnan(values)] = 0
-    if np.isinf(values).any() or values.min() < -1e-6 * values.max():
-        raise InputError("The maps hold negative or infinite values, so they are not densities.")
-    return _Voxels(types, mask, csr_array(values.clip(min=0)), fitted)
-
-
-def _ratio(sums: Floats, counts: Floats) -> Floats:
+def _statistics(sums: dict[str, Floats]) -> dict[str, NDArray[Any]]:
+    """Turn sums by (region, type) into the table's columns."""
     with np.errstate(invalid="ignore"):
-        return sums / counts
-
-
-def _means(members: csr_array, values: Floats) -> Floats:
-    known = ~np.isnan(values)
-    return _ratio(members @ np.where(known, values, 0), members @ known)
+        return {
+            "voxels": sums["voxels"].astype(int),
+            "fitted_voxels": sums["fitted_voxels"].astype(int),
+            "volume_share": shares(sums["fitted_voxels"]),
+            "sum": sums["sum"],
+            "mean": sums["sum"] / sums["fitted_voxels"],
+            "fraction": shares(sums["sum"]),
+            "localization": shares(sums["squares"]),
+        } | {name: sums[name] / sums[f"{name} count"] for name in sums if f"{name} count" in sums}

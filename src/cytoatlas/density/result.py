@@ -164,6 +164,18 @@ class Fit:
         values[~self.fitted] = np.nan
         return self.atlas.to_volume(values)
 
+    def dominant(self) -> Ints:
+        """Return, as (ap, dv, lr), each voxel's densest type's column, and -1 where none is."""
+        volume, present = (
+            np.full(self.atlas.grid.shape, -1, np.int32),
+            np.diff(self.density.indptr) > 0,
+        )
+        by_density = np.lexsort((self.density.data, self.density.tocoo().coords[0]))
+        columns = np.full(self.atlas.n_voxels, -1, np.int32)
+        columns[present] = self.density.indices[by_density[self.density.indptr[1:][present] - 1]]
+        volume[self.atlas.mask] = columns
+        return volume
+
     def column(self, column: int) -> Floats:
         """Return one type's (voxels,) densities, with 0 where there is no result."""
         by_type, values = self._by_type, np.zeros(self.atlas.n_voxels, self.density.dtype)

@@ -1,57 +1,36 @@
 """Widgets that follow and set the workspace's selection: the type, and which of its maps."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
-import pandas as pd
-from qtpy.QtCore import QModelIndex
 from qtpy.QtWidgets import QComboBox
 
-from cytoatlas.gui.parts import Column, FrameView
-from cytoatlas.stability.maps import MAPS, is_available
-from cytoatlas.workspace.model import Workspace
+from cytoatlas.gui.looks import type_colors
+from cytoatlas.gui.tables import Column, FrameView
+from cytoatlas.stability.maps import MAPS
+from cytoatlas.workspace.model import DOMINANT, Workspace
+
+_TITLES = {"supported": "supported and unsupported parts", DOMINANT: "dominant type"}
 
 
 class TypeView(FrameView):
-    """A table of types whose current row is the selected type."""
+    """A table of types whose marked row is the selected type. Swatches are the canvas's legend."""
 
     def __init__(self, workspace: Workspace, columns: Mapping[str, Column]) -> None:
         super().__init__(columns)
-        self._workspace, self._following = workspace, False
-        if selection := self.selectionModel():
-            selection.currentRowChanged.connect(self._on_row_changed)
+        self._workspace = workspace
+        self.key_chosen.connect(workspace.select_type)
         workspace.selection_changed.connect(self._follow)
-
-    def show_types(self, table: pd.DataFrame | None) -> None:
-        """Show a table that is indexed by type. A view that was scrolled away stays there."""
-        bar, viewport = self.verticalScrollBar(), self.viewport()
-        assert bar is not None
-        assert viewport is not None
-        current, position = self.currentIndex(), bar.value()
-        away = current.isValid() and not viewport.rect().intersects(self.visualRect(current))
-        with self._keeping_selection():
-            self.frame_model.set_frame(None if table is None else table.reset_index())
-        if away:
-            bar.setValue(position)
-
-    def filter(self, text: str) -> None:
-        """Keep to the types whose names hold this text."""
-        with self._keeping_selection():
-            self.proxy.setFilterFixedString(text.strip())
-
-    @contextmanager
-    def _keeping_selection(self) -> Iterator[None]:
-        self._following = True  # Qt moves off a row that goes; the map must not
-        yield
+        workspace.map_changed.connect(self._show_colors)
         self._follow()
-        self._following = False
 
     def _follow(self) -> None:
         self.select_key(self._workspace.selected_type)
+        self._show_colors()
 
-    def _on_row_changed(self, current: QModelIndex) -> None:
-        if current.isValid() and not self._following:
-            self._workspace.select_type(self.key_at(current))
+    def _show_colors(self) -> None:
+        space = self._workspace
+        dominant = space.fit is not None and space.map_name == DOMINANT
+        self.set_swatches(type_colors(space.fit) if space.fit and dominant else space.pinned)
 
 
 class MapChooser(QComboBox):
@@ -68,16 +47,12 @@ class MapChooser(QComboBox):
         self._follow()
 
     def _follow(self) -> None:
-        tested = self._workspace.assessment
-        names = [name for name in self._names if tested and is_available(tested, name)]
+        names = [name for name in self._names if self._workspace.can_show(name)]
         self.blockSignals(True)
         if names != [self.itemData(row) for row in range(self.count())]:
             self.clear()
             for name in names:
-                title = (
-                    "supported and unsupported parts" if name == "supported" else MAPS[name].title
-                )
-                self.addItem(title.capitalize(), name)
+                self.addItem((_TITLES.get(name) or MAPS[name].title).capitalize(), name)
         self.setCurrentIndex(self.findData(self._workspace.map_name))
         self.blockSignals(False)
 

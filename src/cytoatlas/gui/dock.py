@@ -17,13 +17,14 @@ class MainDock(QWidget):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self.scene = scene_of(napari_viewer)
+        viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)  # plugins get a proxy
+        self.scene = scene_of(viewer)
         self.workspace = self.scene.workspace
         self.jobs = JobBar()
         self.data = DataTab(self.workspace, self.jobs)
-        self.explore = ExploreTab(self.workspace)
+        self.explore = ExploreTab(viewer, self.scene, self.jobs)
         self.trust = TrustTab(self.workspace, self.jobs)
-        self.export = ExportTab(self.workspace, self.jobs)
+        self.export = ExportTab(viewer, self.workspace, self.jobs)
 
         self.tabs = QTabWidget()
         for title, tab in {

@@ -1,120 +1,127 @@
-"""The Explore tab: pick a type, see its map, and see which regions hold it."""
+"""The Explore tab: the types above, and below them regions, the clicked voxel and comparisons."""
 
+import napari
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPushButton, QSplitter, QTabWidget, QWidget
 
-from cytoatlas.density.regions import region_table
+from cytoatlas.density.regions import types_in_labels
 from cytoatlas.density.result import UNITS
+from cytoatlas.gui.camera import centre_on
 from cytoatlas.gui.choosers import MapChooser, TypeView
-from cytoatlas.gui.parts import Column, FrameView, plain_label
-from cytoatlas.workspace.model import Workspace
+from cytoatlas.gui.compare_panel import ComparePanel
+from cytoatlas.gui.jobs import JobBar
+from cytoatlas.gui.own_labels import RegionSource
+from cytoatlas.gui.parts import plain_label, row, search_box, stack
+from cytoatlas.gui.region_ranking import RegionRanking
+from cytoatlas.gui.region_tree import RegionTree
+from cytoatlas.gui.scene import Scene
+from cytoatlas.gui.tables import PERCENT, TWO_DIGITS, Column
+from cytoatlas.gui.voxel_panel import VoxelPanel
+from cytoatlas.workspace.model import DOMINANT
 
-_PERCENT = "{:.1%}".format
 _TYPE_COLUMNS = {
     "type": Column("Type", "Select one to see its map"),
     "top_region": Column("Top", "The major division that holds most of it"),
-    "share": Column("Share", "Its share of all types' density", _PERCENT),
-}
-_REGION_COLUMNS = {
-    "name": Column("Region", '"X, other" is what remains of X beside its subregions'),
-    "fraction": Column("Fraction", "The region's share of the type's density", _PERCENT),
-    "mean": Column("Mean", "Mean density, in arbitrary units", "{:.2g}".format),
-    "correlation": Column("Corr.", "Mean correlation", "{:.2f}".format),
+    "share": Column("Share", "Its share of all types' density", PERCENT),
+    "proportion": Column("Here", "Its share of the selected region's density", PERCENT),
+    "fraction": Column("Frac.", "The selected region's share of this type", PERCENT, width=54),
+    "mean": Column("Mean", "Its mean density in the selected region", TWO_DIGITS, width=56),
 }
 
 
 class ExploreTab(QWidget):
-    """A searchable list of types over the selected type's regions."""
+    """With a region selected, the list of types ranks them in it."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, viewer: napari.Viewer, scene: Scene, jobs: JobBar) -> None:
         super().__init__()
-        self._workspace = workspace
-        self.search = QLineEdit()
-        self.search.setPlaceholderText("Search types")
-        self.search.setClearButtonEnabled(True)
-        self.types, self.regions = TypeView(workspace, _TYPE_COLUMNS), FrameView(_REGION_COLUMNS)
-        self.regions.sortByColumn(1, Qt.SortOrder.DescendingOrder)
-        self.maps = MapChooser(workspace, list(UNITS))
+        self._viewer, self._workspace = viewer, (workspace := scene.workspace)
+        self.search, self.types = search_box("Search types"), TypeView(workspace, _TYPE_COLUMNS)
+        self.maps, self.note = MapChooser(workspace, [*UNITS, DOMINANT]), plain_label()
         self.pin_button = QPushButton("Pin")
         self.pin_button.setCheckable(True)
         self.pin_button.setToolTip("Keep this type's density in view, to compare it with others")
-        self.level = QComboBox()
-        self.level.setToolTip("How finely the brain is divided")
-        self.note = plain_label()
+        self.ranking, self.regions = RegionRanking(workspace), RegionTree(workspace.regions)
+        self.source = RegionSource(viewer, scene, jobs)
+        self.voxel, self.compare = VoxelPanel(workspace, jobs), ComparePanel(workspace, jobs)
+        self.pages = QTabWidget()
         self._lay_out()
 
         self.search.textChanged.connect(self.types.filter)
         self.search.returnPressed.connect(lambda: self.types.selectRow(0))
         self.pin_button.clicked.connect(self._on_pin_clicked)
-        self.level.activated.connect(self._show_regions)
-        workspace.inputs_changed.connect(self._show_note)
-        workspace.fit_changed.connect(self._show_fit)
+        self.regions.centre_requested.connect(self._centre)
+        workspace.inputs_changed.connect(self._show_selection)
+        workspace.fit_changed.connect(self._clear_search)
         workspace.selection_changed.connect(self._show_selection)
         workspace.tests_changed.connect(self._show_types)
-        self._show_fit()
+        workspace.voxel_changed.connect(self._turn_to_voxel)
+        workspace.regions.selected_changed.connect(self._rank_types)
         self._show_types()
-        self._show_selection()
 
     def _lay_out(self) -> None:
-        row = QHBoxLayout()
-        row.addWidget(self.maps, 1)
-        row.addWidget(self.pin_button)
-        layout = QVBoxLayout(self)
-        layout.addWidget(self.search)
-        layout.addWidget(self.types, 3)
-        layout.addLayout(row)
-        layout.addWidget(self.note)
-        layout.addWidget(self.level)
-        layout.addWidget(self.regions, 2)
+        upper, tree_page, splitter = QWidget(), QWidget(), QSplitter(Qt.Orientation.Vertical)
+        stack(
+            upper,
+            self.search,
+            self.types,
+            row(self.maps, self.pin_button),
+            self.note,
+            stretch=self.types,
+        )
+        stack(tree_page, self.regions, self.source, stretch=self.regions)
+        pages = {
+            "Where": self.ranking,
+            "Regions": tree_page,
+            "Voxel": self.voxel,
+            "Compare": self.compare,
+        }
+        for title, page in pages.items():
+            self.pages.addTab(page, title)
+        splitter.addWidget(upper)
+        splitter.addWidget(self.pages)
+        splitter.setSizes([400, 500])
+        stack(self, splitter, stretch=splitter)
 
     def _on_pin_clicked(self, pinned: bool) -> None:
         if self._workspace.selected_type is not None:
             self._workspace.set_pinned(self._workspace.selected_type, pinned)
 
-    def _show_fit(self) -> None:
-        fit = self._workspace.fit
-        self.setEnabled(fit is not None)
+    def _centre(self) -> None:
+        if (selected := self._workspace.regions.selected) is not None:
+            centre_on(self._viewer, selected.mask(), selected.annotation.grid)
+
+    def _clear_search(self) -> None:
         self.search.clear()
-        self.level.clear()
-        if fit is not None and (annotation := fit.atlas.annotation) is not None:
-            if any(region.parent_id for region in annotation.regions.values()):
-                self.level.addItem("Major divisions", "major")
-            self.level.addItem("The annotation's own labels", None)
-            deepest = max(len(annotation.regions.lineage(i)) for i in annotation.regions) - 1
-            for depth in range(1, deepest):
-                self.level.addItem(f"Depth {depth}", depth)
+
+    def _turn_to_voxel(self) -> None:
+        if self._workspace.voxel is not None:
+            self.pages.setCurrentWidget(self.voxel)
+
+    def _rank_types(self) -> None:
+        self._show_types()
+        if self._workspace.regions.selected is not None:
+            self.types.sort_by("proportion")
+            self.types.scrollToTop()
 
     def _show_types(self) -> None:
-        ready = self._workspace.ready
-        self.types.show_types(None if ready is None else ready.types)
-        self._show_note()
+        ready, selected = self._workspace.ready, self._workspace.regions.selected
+        self.setEnabled(ready is not None)
+        table = None if ready is None else ready.types
+        if ready is not None and selected is not None:
+            annotation, _, label_ids, side = selected
+            table = types_in_labels(ready.assessment.fit, annotation, label_ids, side)
+        self.types.set_frame(table)
+        self._show_selection()
 
     def _show_selection(self) -> None:
         space = self._workspace
         self.pin_button.setChecked(space.selected_type in space.pinned)
         self.pin_button.setText("Unpin" if self.pin_button.isChecked() else "Pin")
-        self._show_regions()
-        self._show_note()
-
-    def _show_regions(self) -> None:
-        fit, name, table = self._workspace.fit, self._workspace.selected_type, None
-        if fit is not None and name is not None and fit.atlas.annotation is not None:
-            table = region_table(fit, level=self.level.currentData(), types=[name])
-            table = table[table["fitted_voxels"] > 0]
-        self.regions.frame_model.set_frame(table)
-
-    def _show_note(self) -> None:
-        space = self._workspace
         if space.ready is None:
             self.note.setText("Fit a panel in the Data tab first.")
             return
-        row = space.ready.types.loc[str(space.selected_type)].to_dict()
-        lines = [f"Present in {row['voxels']:,} voxels. Verdict: {row['verdict']}."]
-        if twins := row["indistinguishable_from"]:
-            lines = [f"Indistinguishable from {twins}: only their sum is known."]
-        elif not row["voxels"]:
-            lines = ["Not detected in any voxel."]
-        if (side := row.get("hemisphere", "both hemispheres")) != "both hemispheres":
-            lines.append(f"Regions are of the {side}.")
-        lines += ["Other inputs were loaded since this fit."] * space.is_stale
-        self.note.setText(" ".join(lines))
+        name, types = str(space.selected_type), space.ready.types
+        lines = [f"In {types['voxels'][name]:,} voxels; {types['verdict'][name]}."]
+        if space.regions.selected is not None:
+            lines.append(f"Types are ranked in {space.regions.selected.region.name}.")
+        self.note.setText(" ".join(lines + ["Other inputs were loaded since."] * space.is_stale))

@@ -1,76 +1,201 @@
-"""The Export tab: save the study with its tables and maps, or open one."""
+"""The Export tab: figures, the 3D view, tables, volumes, the report, and the study."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, get_args
 
-from magicgui.widgets import CheckBox
-from qtpy.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+import napari
+from magicgui.widgets import CheckBox, SpinBox
+from qtpy.QtWidgets import QComboBox, QPushButton, QWidget
 
+from cytoatlas.density.regions import region_table
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError
 from cytoatlas.gui.jobs import JobBar
-from cytoatlas.gui.parts import file_field, form, plain_label, typed_path
-from cytoatlas.io.export import save_with_tables
-from cytoatlas.io.study import describe_saved, load
-from cytoatlas.workspace.model import ReadyFit, Workspace
+from cytoatlas.gui.parts import (
+    advanced,
+    file_field,
+    form,
+    optional,
+    required_path,
+    row,
+    stack,
+    typed_path,
+)
+from cytoatlas.gui.snapshot import LARGEST_SIDE, VIEW_NAMES, Ground, write_snapshots
+from cytoatlas.gui.study_box import StudyBox
+from cytoatlas.io.anatomy import read_anatomy
+from cytoatlas.io.export import write_maps, write_table
+from cytoatlas.plot.catalogue import FIGURES, write_figures
+from cytoatlas.plot.report import write_report
+from cytoatlas.stability.assessment import Assessment
+from cytoatlas.workspace.model import DOMINANT, Workspace
+
+_VOLUMES = "Volumes (*.nrrd *.nii *.nii.gz);;All files (*)"
 
 
 class ExportTab(QWidget):
-    """Saves what ``cytoatlas fit`` saves."""
+    """Each button writes into one folder, and none replaces a file unless that is ticked."""
 
-    def __init__(self, workspace: Workspace, jobs: JobBar) -> None:
+    def __init__(self, viewer: napari.Viewer, workspace: Workspace, jobs: JobBar) -> None:
         super().__init__()
-        self._workspace, self._jobs = workspace, jobs
-        self.folder = file_field("Study", "A new or empty folder, or a study", folder=True)
-        self.nifti = CheckBox(text="Also write each map as NIfTI")
-        self._form = form(self.folder, self.nifti)
-        self.open_button, self.save_button = QPushButton("Open"), QPushButton("Save study")
-        self.save_button.setStyleSheet("font-weight: bold;")
-
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.open_button)
-        buttons.addWidget(self.save_button, 1)
-        layout = QVBoxLayout(self)
-        layout.addWidget(self._form.native)
-        layout.addLayout(buttons)
-        layout.addWidget(plain_label("A study holds the maps and the tests, with tables as CSV."))
-        layout.addStretch()
-
-        self.open_button.clicked.connect(self._open)
-        self.save_button.clicked.connect(self._save)
+        self._viewer, self._workspace, self._jobs = viewer, workspace, jobs
+        self.folder = file_field("To", "The folder for exports", folder=True)
+        self.folder.value = Path.home() / "cytoatlas exports"
+        self.all_types = CheckBox(text="All types, not only the selected one")
+        self.kind, self.format = QComboBox(), _choices("png", "svg", "pdf")
+        self.view, self.ground = _choices(*VIEW_NAMES), _choices(*get_args(Ground))
+        self.table_format = _choices("csv", "xlsx")
+        self.width_mm = optional(SpinBox(label="Width, mm", max=1000), "Of a figure")
+        self.height_mm = optional(SpinBox(label="Height, mm", max=1000), "Of a figure")
+        self.dpi = SpinBox(label="dpi", value=300, min=50, max=1200)
+        self.pixels = [
+            SpinBox(label=f"3D {side}, px", value=value, min=100, max=LARGEST_SIDE)
+            for side, value in (("width", 2400), ("height", 1800))
+        ]
+        self.outlines = file_field("Outlines", "A finer annotation", patterns=_VOLUMES)
+        self.template = file_field("Template", "Anatomy under sections", patterns=_VOLUMES)
+        self.overwrite = CheckBox(text="Replace files of the same name")
+        self.buttons = {
+            "figure": _button(
+                "Export figure", "Drawn for print, with editable text", self._figures
+            ),
+            "view": _button("Export 3D view", "The layers as they are shown, as PNG", self._views),
+            "table": _button(
+                "Region table", "All types, over the regions chosen in Explore", self._table
+            ),
+            "maps": _button("NIfTI", "The map that is shown, on the annotation's grid", self._maps),
+            "report": _button("Report", "One HTML page on the whole study", self._report),
+        }
+        self.buttons["figure"].setStyleSheet("font-weight: bold;")
+        self.study = StudyBox(workspace, jobs)
+        self._lay_out()
         jobs.busy_changed.connect(self.setDisabled)
-        workspace.fit_changed.connect(self._show_fit)
-        self._show_fit()
+        workspace.tests_changed.connect(self._show_results)
+        self._show_results()
 
-    def _show_fit(self) -> None:
-        self.save_button.setEnabled(self._workspace.fit is not None)
-
-    def _save(self) -> None:
-        tested, folder, nifti = (
-            self._workspace.assessment,
-            typed_path(self.folder),
-            self.nifti.value,
+    def _lay_out(self) -> None:
+        sizes = self.width_mm, self.height_mm, self.dpi, *self.pixels
+        self._forms = (
+            form(self.folder, self.all_types),
+            form(*sizes, self.outlines, self.template, self.overwrite),
         )
-        assert tested is not None
+        buttons = self.buttons
+        stack(
+            self,
+            self._forms[0].native,
+            row(self.kind, self.format),
+            buttons["figure"],
+            row(buttons["view"], self.view, self.ground),
+            row(buttons["table"], self.table_format),
+            row(buttons["report"], buttons["maps"]),
+            advanced(self._forms[1].native),
+            self.study,
+        )
 
-        def save(runner: Runner) -> Path | None:
-            return save_with_tables(tested, _required(folder), nifti=nifti, runner=runner)
+    def _show_results(self) -> None:
+        tested, chosen = self._workspace.assessment, self.kind.currentData()
+        self.kind.clear()
+        for name, kind in FIGURES.items():
+            if tested is not None and kind.is_available(tested):
+                self.kind.addItem(kind.title, name)
+        self.kind.setCurrentIndex(max(0, self.kind.findData(chosen)))
+        for button in self.buttons.values():
+            button.setEnabled(tested is not None)
 
-        self._jobs.start(save, lambda earlier: describe_saved(folder, earlier), writes=True)
+    def _export(self, write: Callable[..., Sequence[Path]]) -> None:
+        """Run ``write(folder, overwrite=, runner=)`` in a worker, and say what it wrote."""
+        folder, overwrite = typed_path(self.folder), self.overwrite.value
 
-    def _open(self) -> None:
-        folder = typed_path(self.folder)
+        def work(runner: Runner) -> Sequence[Path]:
+            return write(required_path(folder, "exports"), overwrite=overwrite, runner=runner)
 
-        def open_study(runner: Runner) -> ReadyFit:
-            return ReadyFit.prepare(load(_required(folder)).require_assessment(), runner)
+        self._jobs.start(work, _describe_written, writes=True)
 
-        self._jobs.start(open_study, self._take_fit)
+    def _results(self) -> Assessment:
+        assert self._workspace.assessment is not None
+        return self._workspace.assessment
 
-    def _take_fit(self, ready: ReadyFit) -> str:
-        self._workspace.set_fit(ready)
-        return f"Opened {ready.assessment.fit.summary()}."
+    def _types(self) -> list[str]:
+        fit = self._workspace.fit
+        return fit.types if fit and self.all_types.value else [str(self._workspace.selected_type)]
+
+    def _with_anatomy(self, write: Callable[..., Any]) -> Callable[..., Any]:
+        files = [typed_path(field) or None for field in (self.outlines, self.template)]
+
+        def read_and_write(*place: Path, runner: Runner, **options: Any) -> Any:
+            anatomy = read_anatomy(*files, runner=runner) if any(files) else None
+            return write(*place, anatomy=anatomy, runner=runner, **options)
+
+        return read_and_write
+
+    def _figures(self) -> None:
+        options: dict[str, Any] = {
+            "kinds": [self.kind.currentData()],
+            "types": self._types(),
+            "dpi": self.dpi.value,
+        }
+        options |= {
+            "width_mm": self.width_mm.value or None,
+            "height_mm": self.height_mm.value or None,
+        }
+        write = partial(write_figures, self._results(), format=self.format.currentText(), **options)
+        self._export(self._with_anatomy(write))
+
+    def _views(self) -> None:
+        options: dict[str, Any] = {
+            "view": self.view.currentText(),
+            "ground": self.ground.currentText(),
+        }
+        options["size"] = tuple(box.value for box in self.pixels)
+        self._export(partial(write_snapshots, self._viewer, types=self._types(), **options))
+
+    def _table(self) -> None:
+        fit, choice, ending = (
+            self._workspace.fit,
+            self._workspace.regions,
+            self.table_format.currentText(),
+        )
+        assert fit is not None
+        tabulate = partial(
+            region_table, fit, choice.annotation, level=choice.level, hemisphere=choice.hemisphere
+        )
+        level = "labels" if choice.level is None else choice.level
+        name = f"regions_{level}_{choice.hemisphere}.{ending}"
+
+        def write(folder: Path, *, overwrite: bool, runner: Runner) -> list[Path]:
+            write_table(tabulate(), folder / name, overwrite=overwrite, simulated=fit.simulated)
+            return [folder / name]
+
+        self._export(write)
+
+    def _maps(self) -> None:
+        space = self._workspace
+        shown = "density" if space.map_name == DOMINANT else space.map_name
+        options: dict[str, Any] = {"types": self._types(), "threshold": space.threshold}
+        self._export(partial(write_maps, self._results(), quantities=[shown], **options))
+
+    def _report(self) -> None:
+        write = self._with_anatomy(partial(write_report, self._results()))
+        self._export(lambda folder, **options: [write(folder / "report.html", **options)])
 
 
-def _required(folder: str) -> str:
-    if not folder:
-        raise InputError("Choose the study's folder.")
-    return folder
+def _describe_written(paths: Sequence[Path]) -> str:
+    return (
+        f"Wrote {paths[0]}."
+        if len(paths) == 1
+        else f"Wrote {len(paths)} files in {paths[0].parent}."
+    )
+
+
+def _choices(*texts: str) -> QComboBox:
+    box = QComboBox()
+    box.addItems(texts)
+    return box
+
+
+def _button(text: str, tooltip: str, action: Callable[[], None]) -> QPushButton:
+    button = QPushButton(text)
+    button.setToolTip(tooltip)
+    button.clicked.connect(action)
+    return button

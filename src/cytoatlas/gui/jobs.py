@@ -28,6 +28,7 @@ class _Job:
         self.message = ""
         self.failure: str | None = None
         self.cancelled = self.must_end_first = False
+        self.is_series = True
 
     def run(self) -> "_Job":
         try:
@@ -102,7 +103,7 @@ class JobBar(QWidget):
         if not self.is_busy:
             self.start_series(lambda runner: [work(runner)], take)
             assert self._job is not None
-            self._job.must_end_first = writes
+            self._job.must_end_first, self._job.is_series = writes, False
 
     def start_series(
         self, work: Callable[[Runner], Iterable[Result]], take: Callable[[Result], str]
@@ -130,7 +131,9 @@ class JobBar(QWidget):
                 self._on_returned(job)
 
     def clear(self) -> None:
-        """Remove a message that no longer holds."""
+        """Stop testing a fit that has been replaced, and remove what was said about it."""
+        if self._job is not None and self._job.is_series:
+            self.cancel()
         if not self.is_busy:
             self._say("")
 
@@ -159,7 +162,8 @@ class JobBar(QWidget):
     def _show_progress(self) -> None:
         if self._job is None:
             return
-        self._job.deliver()
+        if self._job.is_series:
+            self._job.deliver()
         stage, done, total = self._job.latest
         self.progress.setRange(0, total if total > 1 else 0)
         self.progress.setValue(done)

@@ -1,12 +1,13 @@
 """How volumes look as napari layers: plain (data, settings, kind) descriptions."""
 
 import colorsys
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_hex, to_rgba
 from napari.utils.colormaps import Colormap, CyclicLabelColormap, DirectLabelColormap
 
 from cytoatlas.arrays import Floats
@@ -14,12 +15,17 @@ from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.grid import Grid
 from cytoatlas.data.regions import Region
+from cytoatlas.density.result import Fit
 from cytoatlas.plot.shell import brain_shell
 from cytoatlas.stability.assessment import Assessment
 from cytoatlas.stability.maps import MAPS, map_volume
+from cytoatlas.workspace.model import PIN_COLORS, GeneMap
+from cytoatlas.workspace.regions import Selected
 
-# Okabe and Ito's colour-blind-safe set, less black; those unlike the main map come first.
-PIN_COLORS = ("#009e73", "#56b4e9", "#cc79a7", "#0072b2", "#f0e442", "#e69f00", "#d55e00")
+GENE_COLOR = "#7fff00"
+_HUES = ("green", "sky blue", "pink", "blue", "yellow", "orange", "vermilion", "lime")
+COLOR_NAMES = dict(zip((*PIN_COLORS, GENE_COLOR), _HUES, strict=True))
+_HIGHLIGHT = (0.35, 0.65, 1.0)
 UNSUPPORTED_COLOR = "#3fd0f0"
 _SIGNED = ("correlation", "gain")
 # A part of a map keeps the whole's colour scale.
@@ -72,11 +78,7 @@ def result_spec(
     elif name in _SCALED_LIKE:
         largest = float(np.nanmax(map_volume(assessment, cell_type, _SCALED_LIKE[name], 0)))
     spec = map_spec(volume, fit.atlas.grid, title, fit.simulated, name in _SIGNED, largest)
-    if color:
-        hue = to_rgba(color)[:3]
-        colormap = Colormap([(*hue, 0), (*hue, 0.8), (*hue, 1)], name=f"cytoatlas {color}")
-        spec.settings.update(colormap=colormap, opacity=0.75)
-    return spec
+    return _in_one_hue(spec, color) if color else spec
 
 
 def pin_spec(assessment: Assessment, cell_type: str, color: str) -> LayerSpec:
@@ -84,6 +86,46 @@ def pin_spec(assessment: Assessment, cell_type: str, color: str) -> LayerSpec:
     spec = result_spec(assessment, cell_type, "density", color=color)
     spec.settings["name"] = f"Pinned: {spec.settings['name']}"
     return spec
+
+
+def gene_spec(gene: GeneMap, atlas: Atlas) -> LayerSpec:
+    """Describe a gene's expression."""
+    volume, name = np.where(atlas.mask, gene.volume, 0), f"{gene.symbol} expression"
+    return _in_one_hue(map_spec(volume, atlas.grid, name, atlas.source.simulated), GENE_COLOR)
+
+
+def region_spec(selected: Selected, atlas: Atlas) -> LayerSpec:
+    """Describe the tint on the selected region. An image swaps and draws faster than labels."""
+    settings = _placed(atlas.grid, f"Region: {selected.region.name}", atlas.source.simulated) | {
+        "colormap": Colormap([(*_HIGHLIGHT, 0), (*_HIGHLIGHT, 0.4)], name="cytoatlas region"),
+        "contrast_limits": (0, 1),
+        "rendering": "mip",
+    }
+    return LayerSpec(selected.mask().astype(np.float32), settings, "image")
+
+
+def type_colors(fit: Fit) -> dict[str, str]:
+    """Colour the types. The seven with the most density get the colour-blind-safe set."""
+    largest_first = np.argsort(-fit.density.sum(axis=0), kind="stable")
+    colors = [*PIN_COLORS, *(to_hex(_spaced_hue(n, 0.6)) for n in range(len(largest_first)))]
+    return {
+        fit.panel.types[column]: color for column, color in zip(largest_first, colors, strict=False)
+    }
+
+
+def dominant_spec(fit: Fit) -> LayerSpec:
+    """Describe each voxel's densest type, as labels that count the types from 1."""
+    colors = type_colors(fit)
+    colormap = CyclicLabelColormap([(0, 0, 0, 0), *(to_rgba(colors[name]) for name in fit.types)])
+    settings = _placed(fit.atlas.grid, "Dominant type", fit.simulated)
+    labels = (fit.dominant() + 1).astype(np.uint16)
+    return LayerSpec(labels, settings | {"colormap": colormap, "opacity": 0.9}, "labels")
+
+
+def confined(describe: Callable[[], LayerSpec], inside: Selected | None) -> LayerSpec:
+    """Blank a map outside a region. It keeps the whole map's colour scale."""
+    spec = describe()
+    return spec if inside is None else spec._replace(data=np.where(inside.mask(), spec.data, 0))
 
 
 def map_spec(
@@ -106,7 +148,15 @@ def map_spec(
     return LayerSpec(volume.astype(np.float32), settings, "image")
 
 
+def _in_one_hue(spec: LayerSpec, color: str) -> LayerSpec:
+    hue = to_rgba(color)[:3]
+    colormap = Colormap([(*hue, 0), (*hue, 0.8), (*hue, 1)], name=f"cytoatlas {color}")
+    spec.settings.update(colormap=colormap, opacity=0.75)
+    return spec
+
+
 def _placed(grid: Grid, name: str, simulated: bool) -> dict[str, Any]:
+    name = name.replace("<", "<\u2060")  # an unseen joiner, lest napari's tooltips find a tag
     return {
         "name": f"{name} (simulated)" if simulated else name,
         "scale": tuple(side / 1000 for side in grid.voxel_size),
@@ -127,5 +177,9 @@ def _fading_colormap(signed: bool) -> Colormap:
 
 
 def _region_color(region: Region) -> tuple[float, ...]:
-    golden_ratio = 0.618034  # keeps neighbouring ids apart in hue
-    return to_rgba(region.color or colorsys.hsv_to_rgb(region.id * golden_ratio % 1, 0.45, 0.95))
+    return to_rgba(region.color or _spaced_hue(region.id, 0.45))
+
+
+def _spaced_hue(number: int, saturation: float) -> tuple[float, float, float]:
+    golden_ratio = 0.618034  # keeps neighbouring numbers apart in hue
+    return colorsys.hsv_to_rgb(number * golden_ratio % 1, saturation, 0.95)

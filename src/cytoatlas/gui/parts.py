@@ -1,22 +1,18 @@
 """Small pieces that several widgets use."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+import html
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
-import pandas as pd
 from magicgui.types import FileDialogMode
 from magicgui.widgets import Container, FileEdit
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSortFilterProxyModel, Qt
-from qtpy.QtWidgets import (
-    QAbstractItemView,
-    QHeaderView,
-    QLabel,
-    QTableView,
-    QWidget,
-)
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QLineEdit, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
-_SORT_ROLE = Qt.ItemDataRole.UserRole
+from cytoatlas.errors import InputError
+from cytoatlas.io.files import as_path
 
 
 def plain_label(text: str = "") -> QLabel:
@@ -59,86 +55,52 @@ def advanced(content: QWidget) -> QCollapsible:
     return section
 
 
-class Column(NamedTuple):
-    """A table column's heading, tooltip, and how its values are written and sorted."""
-
-    title: str
-    tooltip: str
-    write: Callable[[Any], str] = str
-    order: Callable[[Any], Any] = lambda value: value
+def optional(box: Any, tooltip: str) -> Any:
+    """Let a spin box's 0 stand for the default."""
+    box.native.setSpecialValueText("default")
+    box.tooltip = tooltip
+    return box
 
 
-class FrameModel(QAbstractTableModel):
-    """Some columns of a DataFrame, written only when they come into view."""
-
-    def __init__(self, columns: Mapping[str, Column], parent: QWidget) -> None:
-        super().__init__(parent)
-        self._names, self._columns = list(columns), list(columns.values())
-        self.rows: list[list[Any]] = []
-
-    def set_frame(self, frame: pd.DataFrame | None) -> None:
-        """Show another frame. A column that it lacks is empty."""
-        self.beginResetModel()
-        self.rows = (
-            [] if frame is None else frame.reindex(columns=self._names).to_numpy(object).tolist()
-        )
-        self.endResetModel()
-
-    def rowCount(self, parent: Any = None) -> int:  # noqa: D102, N802
-        return 0 if parent is not None and parent.isValid() else len(self.rows)
-
-    def columnCount(self, parent: Any = None) -> int:  # noqa: D102, N802
-        return len(self._columns)
-
-    def headerData(self, section: int, orientation: Any, role: int = 0) -> Any:  # noqa: D102, N802
-        if orientation != Qt.Orientation.Horizontal:
-            return None
-        if role == Qt.ItemDataRole.ToolTipRole:
-            return self._columns[section].tooltip
-        return self._columns[section].title if role == Qt.ItemDataRole.DisplayRole else None
-
-    def data(self, index: QModelIndex, role: int = 0) -> Any:  # noqa: D102
-        if role not in (Qt.ItemDataRole.DisplayRole, _SORT_ROLE):
-            return None
-        value = self.rows[index.row()][index.column()]
-        if role == _SORT_ROLE:
-            return float("-inf") if pd.isna(value) else self._columns[index.column()].order(value)
-        return "" if pd.isna(value) else self._columns[index.column()].write(value)
+def required_path(text: str, purpose: str) -> Path:
+    """Refuse a path that was left empty."""
+    if not text:
+        raise InputError(f"Choose a folder for {purpose}.")
+    return as_path(text)
 
 
-class FrameView(QTableView):
-    """A sortable table that selects whole rows, and can be filtered by its first column."""
+def search_box(prompt: str) -> QLineEdit:
+    """Make a line of text that can be cleared with a click."""
+    box = QLineEdit()
+    box.setPlaceholderText(prompt)
+    box.setClearButtonEnabled(True)
+    return box
 
-    def __init__(self, columns: Mapping[str, Column]) -> None:
-        super().__init__()
-        self.frame_model = FrameModel(columns, self)
-        self.proxy = QSortFilterProxyModel(self)
-        self.proxy.setSourceModel(self.frame_model)
-        self.proxy.setSortRole(_SORT_ROLE)
-        self.proxy.setFilterCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        self.proxy.setSortCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        self.setModel(self.proxy)
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setTabKeyNavigation(False)
-        self.setWordWrap(False)
-        self.setShowGrid(False)
-        rows, header = self.verticalHeader(), self.horizontalHeader()
-        assert rows is not None
-        assert header is not None
-        rows.hide()
-        rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
-        header.setDefaultSectionSize(70)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
-        self.setSortingEnabled(True)
 
-    def key_at(self, index: QModelIndex) -> Any:
-        """Return the first cell of a row of the view."""
-        return self.frame_model.rows[self.proxy.mapToSource(index).row()][0]
+def as_tooltip(lines: Iterable[str]) -> str:
+    """Escape lines of text: Qt reads a tooltip as HTML if it looks like it."""
+    text = "<br>".join(map(html.escape, lines))
+    return text and f"<p style='white-space:pre'>{text}</p>"
 
-    def select_key(self, key: Any) -> None:
-        """Move to the row that starts with `key`, if it is in view."""
-        for position, row in enumerate(self.frame_model.rows):
-            if row[0] == key:
-                self.setCurrentIndex(self.proxy.mapFromSource(self.frame_model.index(position, 0)))
+
+def row(first: QWidget, *others: QWidget) -> QHBoxLayout:
+    """Put widgets side by side, giving the first the spare width."""
+    layout = QHBoxLayout()
+    layout.addWidget(first, 1)
+    for widget in others:
+        layout.addWidget(widget)
+    return layout
+
+
+def stack(parent: QWidget, *items: QWidget | QHBoxLayout, stretch: QWidget | None = None) -> None:
+    """Lay a widget out from the top down. The spare height goes to `stretch`, or stays below."""
+    layout = QVBoxLayout(parent)
+    layout.setContentsMargins(2, 2, 2, 2)
+    layout.setSpacing(4)
+    for item in items:
+        if isinstance(item, QWidget):
+            layout.addWidget(item, int(item is stretch))
+        else:
+            layout.addLayout(item)
+    if stretch is None:
+        layout.addStretch()

@@ -1,8 +1,10 @@
 """Turns a workspace into a few napari layers, whose data is swapped as the selection changes."""
 
+import gc
 import weakref
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,24 +12,16 @@ import napari
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 from superqt.utils import FunctionWorker
 
+from cytoatlas.gui import camera
 from cytoatlas.gui.contributions import HANDOVER
-from cytoatlas.gui.looks import (
-    PIN_COLORS,
-    UNSUPPORTED_COLOR,
-    LayerSpec,
-    labels_spec,
-    pin_spec,
-    result_spec,
-    shell_spec,
-)
-from cytoatlas.stability.maps import MAPS, TRUST_MAPS
+from cytoatlas.gui.looks import LayerSpec
+from cytoatlas.gui.pointer import Pointer
+from cytoatlas.gui.wishes import caption_of, wishes_of
 from cytoatlas.workspace.inputs import Inputs
-from cytoatlas.workspace.model import Workspace
+from cytoatlas.workspace.model import DOMINANT, Workspace
 
-# What a layer should show: a key that changes with its content, and how to describe it.
-Wish = tuple[Hashable, Callable[[], LayerSpec]]
-
-_ANATOMY = ("labels", "shell")
+_REBUILT = ("labels", "shell", DOMINANT)  # the other roles' layers have their data swapped
+_HEIGHTS = {"labels": -4, "shell": -3, "region": -2, DOMINANT: -1, "map": 1}  # the rest are 0
 _scenes: "weakref.WeakKeyDictionary[Any, Scene]" = weakref.WeakKeyDictionary()
 
 
@@ -40,7 +34,7 @@ def scene_of(viewer: napari.Viewer) -> "Scene":
 
 
 class Scene(QObject):
-    """Keeps layers in step with a workspace. From the bottom: labels, shell, map, pins."""
+    """Keeps layers in step with a workspace. `wishes_of` says which there should be."""
 
     closed = Signal()
 
@@ -50,9 +44,8 @@ class Scene(QObject):
         self._viewer: Callable[[], napari.Viewer | None] = weakref.ref(viewer)
         self._layers: dict[str, Any] = {}
         self._keys: dict[str, Hashable] = {}
-        self._pin_colors: dict[str, str] = {}
         self._deleted: set[str] = set()
-        self._framed = False
+        self._framed = self._isolating = False
         self._building: str | None = None
         # Each takes napari up to 0.15 s, so each gets its own turn of the event loop.
         self._steps: deque[Callable[[napari.Viewer], None]] = deque()
@@ -68,6 +61,17 @@ class Scene(QObject):
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.dims.events.ndisplay.connect(self._on_display_changed)
+        workspace.regions.selected_changed.connect(self._update_soon)
+        for turned in (
+            viewer.scene.camera.events.angles,
+            viewer.scene.camera.events.orientation,
+            viewer.dims.events.order,
+            viewer.dims.events.ndisplay,
+        ):
+            turned.connect(self._on_turned)
+        self.pointer = Pointer(workspace, self.layer)
+        viewer.mouse_move_callbacks.append(self.pointer.hover)
+        viewer.mouse_drag_callbacks.append(self.pointer.click)
         window = viewer.window.main_menu.window()
         window.installEventFilter(self)
         window.destroyed.connect(self._on_closed)
@@ -79,7 +83,7 @@ class Scene(QObject):
         return not self._soon.isActive() and self._building is None
 
     def layer(self, role: str) -> Any:
-        """Return the layer for "labels", "shell", "map" or "pin NAME", if it is in the viewer."""
+        """Return the layer in a role, such as "labels" or "map", if it is in the viewer."""
         return self._layers.get(role)
 
     def update(self) -> None:
@@ -91,7 +95,7 @@ class Scene(QObject):
             self._update_soon()
             return
         self._adopt(viewer)
-        wishes = self._wishes()
+        wishes = wishes_of(self.workspace)
         previewing = "map" not in wishes and self._keys.get("preview") is self.workspace.shown_atlas
         for role in [role for role in self._keys if role not in wishes]:
             if not (role == "preview" and previewing):
@@ -99,7 +103,7 @@ class Scene(QObject):
         for role, (key, describe) in wishes.items():
             if self._keys.get(role) == key:
                 continue
-            if role in _ANATOMY:
+            if role in _REBUILT:
                 self._drop(viewer, role)
             self._keys[role] = key
             if role not in self._layers:
@@ -107,33 +111,24 @@ class Scene(QObject):
                 return
             _swap(self._layers[role], describe())
         self._caption(viewer)
+        self._hide_labels_around_isolated()
         if self._steps:
             self._update_soon()
 
-    def _wishes(self) -> dict[str, Wish]:
-        space, wishes = self.workspace, dict[str, Wish]()
-        if (atlas := space.shown_atlas) is not None:
-            if atlas.annotation is not None:
-                wishes["labels"] = atlas.annotation, partial(labels_spec, atlas.annotation)
-            wishes["shell"] = atlas, partial(shell_spec, atlas)
-        if (tested := space.assessment) is not None and (name := space.selected_type) is not None:
-            shown = space.map_name
-            key = getattr(tested, MAPS[shown].test or "fit"), name, shown
-            threshold = space.threshold if shown == "thresholded" else 0
-            wishes["map"] = (key, threshold), partial(result_spec, tested, name, shown, threshold)
-            if shown == "supported":
-                rest = partial(result_spec, tested, name, "unsupported", color=UNSUPPORTED_COLOR)
-                wishes["unsupported"] = key, rest
-            for pin, color in self._assign_pin_colors().items():
-                wishes[f"pin {pin}"] = tested.fit, partial(pin_spec, tested, pin, color)
-        return wishes
-
-    def _assign_pin_colors(self) -> dict[str, str]:
-        colors = {n: c for n, c in self._pin_colors.items() if n in self.workspace.pinned}
-        for name in self.workspace.pinned:
-            colors.setdefault(name, min(PIN_COLORS, key=list(colors.values()).count))
-        self._pin_colors = colors
-        return colors
+    @contextmanager
+    def showing(self, cell_type: str | None) -> Iterator[None]:
+        """Show another type for a moment, and then restore the map as the user had set it."""
+        space, layer = self.workspace, self.layer("map")
+        before, limits = space.selected_type, None if layer is None else layer.contrast_limits
+        try:
+            space.select_type(cell_type or str(before))
+            self.update()
+            yield
+        finally:
+            space.select_type(str(before))
+            self.update()
+            if layer is not None:
+                layer.contrast_limits = limits
 
     def _build(self, role: str, describe: Callable[[], LayerSpec]) -> None:
         self._building = role
@@ -144,13 +139,15 @@ class Scene(QObject):
 
     def _queue_insertion(self, layer: Any) -> None:
         insertion = partial(self._insert, str(self._building), layer)
-        self._steps.extend([insertion] if self._framed else [_go_3d, insertion, _frame])
+        marks = [partial(camera.add_side_mark, side) for side in camera.SIDES]
+        first_time = [_go_3d, _collect_garbage, insertion, _frame, *marks]
+        self._steps.extend([insertion] if self._framed else first_time)  # type: ignore[arg-type]
         self._framed = True
 
     def _insert(self, role: str, layer: Any, viewer: napari.Viewer) -> None:
         if role == "shell":
             layer.visible = viewer.dims.ndisplay == 3
-        over = [r for r in self._layers if role == "labels" or (role == "shell" and r != "labels")]
+        over = [r for r in self._layers if _HEIGHTS.get(r, 0) > _HEIGHTS.get(role, 0)]
         places = [viewer.layers.index(self._layers[r]) for r in over]
         viewer.layers.insert(min(places, default=len(viewer.layers)), layer)
         self._take(role, layer)
@@ -174,9 +171,9 @@ class Scene(QObject):
     def _take(self, role: str, layer: Any) -> None:
         self._layers[role] = layer
         self._deleted.discard(role)
-        if role == "labels":
+        if role in ("labels", DOMINANT):
             layer.editable = False
-        elif role != "shell":
+        elif role not in ("shell", "region"):
             self._steps.append(lambda _: setattr(layer.colorbar, "visible", True))
 
     def _drop(self, viewer: napari.Viewer, role: str) -> None:
@@ -203,20 +200,20 @@ class Scene(QObject):
             self.workspace.set_inputs(Inputs(handover.atlas, handover.panel))
 
     def _caption(self, viewer: napari.Viewer) -> None:
-        space, text = self.workspace, viewer.canvas.overlays.text
-        if space.ready is None or space.fit is None or "map" not in self._layers:
-            return
-        kind = MAPS[space.map_name]
-        verdict = space.ready.types["verdict"][str(space.selected_type)]
-        lines = [f"{space.selected_type} ({verdict})" if kind.of_type else "All types"]
-        if space.map_name in TRUST_MAPS:
-            lines.append(
-                kind.title + f", at {space.threshold:.2f}" * (space.map_name == "thresholded")
-            )
-        lines += ["and unsupported, in blue"] * ("unsupported" in self._layers) + [kind.unit]
-        lines += ["simulated data"] * space.fit.simulated
-        lines += ["fitted to earlier inputs"] * space.is_stale
-        text.text, text.position, text.visible = "\n".join(lines), "top_left", True
+        if self.workspace.fit is not None and self._layers.keys() & {"map", DOMINANT}:
+            text = viewer.canvas.overlays.text
+            text.text, text.position, text.visible = caption_of(self.workspace), "top_left", True
+
+    def _hide_labels_around_isolated(self) -> None:
+        choice = self.workspace.regions
+        isolating = choice.isolated and choice.selected is not None
+        if isolating != self._isolating and "labels" in self._layers:
+            self._layers["labels"].visible = not isolating
+        self._isolating = isolating
+
+    def _on_turned(self) -> None:
+        if (viewer := self._viewer()) is not None:
+            camera.update_side_marks(viewer)
 
     def _restore_deleted(self) -> None:
         for role in self._deleted:
@@ -238,6 +235,8 @@ class Scene(QObject):
             self._deleted.add(role)
             if role.startswith("pin "):
                 self.workspace.set_pinned(role.removeprefix("pin "), False)
+            elif role == "gene":
+                self.workspace.show_gene(None)
             elif role == "map" and (viewer := self._viewer()) is not None:
                 viewer.canvas.overlays.text.visible = False
 
@@ -256,10 +255,14 @@ def _go_3d(viewer: napari.Viewer) -> None:
     viewer.dims.ndim = max(viewer.dims.ndim, 3)  # builds the sliders ahead of the first layer
 
 
+def _collect_garbage(_: napari.Viewer) -> None:
+    gc.collect()  # one is due after loading, and would else lengthen napari's slowest step
+
+
 def _frame(viewer: napari.Viewer) -> None:
     """Show the brain from above its left front."""
     viewer.canvas.overlays.scale_bar.visible = True
-    viewer.scene.camera.set_view_direction((0.35, 0.5, 0.8), up_direction=(0, -1, 0))
+    camera.look_from(viewer, "oblique")
     viewer.fit_to_view()
     viewer.scene.camera.zoom *= 1.15  # a brain does not fill the corners of its box
 

@@ -1,15 +1,15 @@
 """The Trust tab's plot, which follows the selected type."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from matplotlib import rc_context
-from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from qtpy.QtCore import QEvent, QTimer
-from qtpy.QtWidgets import QComboBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QWidget
 
 from cytoatlas.errors import InputError
+from cytoatlas.gui.canvas import PlotCanvas
+from cytoatlas.gui.parts import stack
 from cytoatlas.plot import stability as plots
 from cytoatlas.stability.bound import ErrorBound
 from cytoatlas.workspace.model import Workspace
@@ -32,71 +32,29 @@ _PLOTS = {
 
 
 class TrustPlots(QWidget):
-    """One plot at a time. It is drawn only while in view, once the selection has come to rest."""
+    """One plot at a time."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
         self._bound: ErrorBound | None = None
-        self._drawn: object = None
-        self.choice = QComboBox()
+        self.choice, self.plot = QComboBox(), PlotCanvas(self._paint, 190)
         self.choice.addItems(list(_PLOTS))
-        self.figure = Figure(layout="constrained")
-        self.canvas: Any = FigureCanvasQTAgg(self.figure)  # type: ignore[no-untyped-call]
-        self.canvas.setFixedHeight(190)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.choice)
-        layout.addWidget(self.canvas)
-
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._draw_if_visible)
-        self.choice.currentIndexChanged.connect(self._draw_soon)
-        workspace.tests_changed.connect(self._draw_soon)
-        workspace.selection_changed.connect(self._draw_soon)
+        stack(self, self.choice, self.plot, stretch=self.plot)
+        self.choice.currentIndexChanged.connect(self.plot.invalidate)
+        workspace.tests_changed.connect(self.plot.invalidate)
+        workspace.selection_changed.connect(self.plot.invalidate)
 
     def show_bound(self, bound: ErrorBound) -> None:
         """Turn to the error bound's plot."""
         self._bound = bound
         self.choice.setCurrentText("Error bound")
-        self._draw_soon()
+        self.plot.invalidate()
 
-    def event(self, event: QEvent | None) -> bool:
-        """Redraw on coming into view, and for a new theme."""
-        if event is not None and event.type() in (QEvent.Type.Show, QEvent.Type.PaletteChange):
-            self._draw_soon()
-        return super().event(event)
-
-    def draw(self) -> None:
-        """Draw the chosen plot in the theme's colours, unless it is there already."""
+    def _paint(self, axes: Axes) -> None:
         plot, tested = _PLOTS[self.choice.currentText()], self._workspace.assessment
         bound = self._bound if self._bound and self._bound.fit is self._workspace.fit else None
         inputs = [bound if name == "bound" else getattr(tested, name, None) for name in plot.needs]
-        inputs += [self._workspace.selected_type] * plot.of_type
-        palette = self.palette()
-        ink, paper = palette.windowText().color().name(), palette.window().color().name()
-        if self._drawn == (wanted := (plot, inputs, ink)):
-            return
-        self._drawn = wanted
-        inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-        with rc_context({"font.size": 8, "axes.facecolor": "none"} | dict.fromkeys(inked, ink)):  # type: ignore[arg-type]
-            self.figure.clear()
-            self.figure.set_facecolor(paper)
-            try:
-                if None in inputs:
-                    where = " (under Advanced)" if "bound" in plot.needs else ""
-                    raise InputError(f"Not tested yet{where}.")
-                plot.draw(*inputs, axes=self.figure.add_subplot())
-            except InputError as error:
-                self.figure.clear()
-                self.figure.text(0.5, 0.5, str(error), ha="center", va="center")
-        self.canvas.draw_idle()
-
-    def _draw_soon(self) -> None:
-        if hasattr(self, "_soon"):
-            self._soon.start(120)
-
-    def _draw_if_visible(self) -> None:
-        if self.isVisible():
-            self.draw()
+        if None in inputs:
+            raise InputError("Not tested yet" + " (under Advanced)" * ("bound" in plot.needs) + ".")
+        plot.draw(*inputs, *[self._workspace.selected_type] * plot.of_type, axes=axes)

@@ -1,17 +1,16 @@
 """The Trust tab: run the stability tests, and see the verdicts settle."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from magicgui.widgets import ComboBox, FloatSpinBox, SpinBox
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QGridLayout, QPushButton, QVBoxLayout, QWidget
 
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.gui.choosers import MapChooser, TypeView
 from cytoatlas.gui.jobs import JobBar
-from cytoatlas.gui.parts import Column, advanced, form, plain_label
+from cytoatlas.gui.parts import advanced, form, optional, plain_label
+from cytoatlas.gui.tables import TWO_PLACES, Column
 from cytoatlas.gui.threshold import ThresholdSlider
 from cytoatlas.gui.trust_plots import TrustPlots
 from cytoatlas.stability.assessment import KINDS, plan_tests
@@ -25,9 +24,11 @@ from cytoatlas.workspace.model import ReadyFit, Workspace
 _MERIT = {"reliable": 3, "partly reliable": 2, "unreliable": 1}
 _COLUMNS = {
     "type": Column("Type", "Select one to see its maps and plots"),
-    "verdict": Column("Verdict", "The reason is under the table", order=lambda v: _MERIT.get(v, 0)),
-    "agreement": Column("Halves", "r between maps from two halves of the genes", "{:.2f}".format),
-    "mean_overlap": Column("Overlap", "Mean overlap under sub-sampling", "{:.2f}".format),
+    "verdict": Column(
+        "Verdict", "The reason is under the table", order=lambda v: _MERIT.get(v, 0), width=100
+    ),
+    "agreement": Column("Halves", "r between maps from two halves of the genes", TWO_PLACES),
+    "mean_overlap": Column("Overlap", "Mean overlap under sub-sampling", TWO_PLACES),
 }
 
 
@@ -43,11 +44,8 @@ class TrustTab(QWidget):
         )
         self.assess_button.setStyleSheet("font-weight: bold;")
         self.ranking = TypeView(workspace, _COLUMNS)
-        self.ranking.sortByColumn(2, Qt.SortOrder.DescendingOrder)
+        self.ranking.sort_by("agreement")
         self.ranking.setMinimumHeight(130)
-        self.ranking.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        for column, width in ((1, 100), (2, 58), (3, 58)):
-            self.ranking.setColumnWidth(column, width)
         self.reason, self.overview = plain_label(), plain_label()
         shown = [name for name in TRUST_MAPS if name != "unsupported"]
         self.maps = MapChooser(workspace, ["density", *shown])
@@ -55,9 +53,9 @@ class TrustTab(QWidget):
 
         titles = [(kind.title, name) for name, kind in KINDS.items()]
         self.test = ComboBox(choices=titles, label="Test")
-        self.trials = _optional(SpinBox(label="Trials", max=MAX_TRIALS), "For each test")
-        self.genes = _optional(SpinBox(label="Genes", max=100_000), "In each sub-sample")
-        self.sigma = _optional(FloatSpinBox(label="Sigma", max=10, step=0.01), "Of the noise")
+        self.trials = optional(SpinBox(label="Trials", max=MAX_TRIALS), "For each test")
+        self.genes = optional(SpinBox(label="Genes", max=100_000), "In each sub-sample")
+        self.sigma = optional(FloatSpinBox(label="Sigma", max=10, step=0.001), "Of the noise")
         self.seed = SpinBox(
             label="Seed", max=1_000_000, tooltip="The same seed gives the same trials"
         )
@@ -141,7 +139,7 @@ class TrustTab(QWidget):
     def _show_tests(self) -> None:
         tested = self._workspace.assessment
         self._enable()
-        self.ranking.show_types(None if tested is None else tested.verdicts)
+        self.ranking.set_frame(None if tested is None else tested.verdicts)
         self.overview.setText(" ".join(describe_assessment(tested)[1:]) if tested else "")
         self._show_reason()
 
@@ -152,10 +150,3 @@ class TrustTab(QWidget):
         else:
             verdict, reason = (tested.verdicts[column][name] for column in ("verdict", "reason"))
             self.reason.setText(f"{name}: {verdict}. {reason}")
-
-
-def _optional(box: Any, tooltip: str) -> Any:
-    """Let a spin box's 0 stand for the default."""
-    box.native.setSpecialValueText("default")
-    box.tooltip = tooltip
-    return box

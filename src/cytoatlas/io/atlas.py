@@ -10,7 +10,7 @@ from cytoatlas.arrays import Bools, Floats, read_only
 from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import average_repeats
-from cytoatlas.engine.runner import Runner
+from cytoatlas.engine.runner import Runner, spans
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.annotation import read_annotation
 from cytoatlas.io.files import PathLike, as_path, source_of
@@ -76,11 +76,13 @@ def read_expression(
     file: NiftiFile, symbols: Sequence[str], mask: Bools, runner: Runner
 ) -> tuple[Floats, tuple[str, ...], tuple[str, ...]]:
     """Return (voxels, genes) with NaN for gaps, the genes, and notes for the user."""
-    n_voxels = np.count_nonzero(mask)
+    n_voxels = int(np.count_nonzero(mask))
     if n_voxels * file.count > MAX_VALUES:
         raise InputError(f"{file.path.name} is too large: the limit is {MAX_VALUES:,} values.")
     dtype = np.float64 if file.dtype.kind == "f" and file.dtype.itemsize > 4 else np.float32
     matrix: Floats = np.empty((n_voxels, file.count), dtype)
+    # Otherwise the first slab would touch every page, in one step too long for a Cancel.
+    list(runner.map("Making room", lambda rows: matrix[rows].fill(0), spans(n_voxels, 4096)))
     section_sizes = mask.sum(axis=(1, 2))
     section_sizes = section_sizes[section_sizes > 0]
     # Each volume is gathered in the order in which it lies in memory.

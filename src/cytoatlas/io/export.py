@@ -1,7 +1,8 @@
-"""Write tables as CSV and maps as NIfTI."""
+"""Write tables as CSV or xlsx, and maps as NIfTI."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pandas as pd
@@ -9,57 +10,89 @@ import pandas as pd
 from cytoatlas.data.partition import Level
 from cytoatlas.density.rankings import type_table
 from cytoatlas.density.regions import region_table
-from cytoatlas.density.result import OF_WHOLE_FIT, UNITS, Fit, Quantity
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError
+from cytoatlas.errors import InputError, check_choice
 from cytoatlas.io import study
-from cytoatlas.io.files import PathLike, as_path, numbered_name, writing
+from cytoatlas.io.files import PathLike, as_path, numbered_name, refuse_existing, writing
 from cytoatlas.io.nifti import SIMULATED, write_nifti
-from cytoatlas.stability.assessment import Assessment
+from cytoatlas.stability.assessment import KINDS, Assessment
+from cytoatlas.stability.halves import THRESHOLDS
+from cytoatlas.stability.maps import MAPS, map_volume
 from cytoatlas.stability.overlaps import Overlaps
 
+_SHEET_ROWS = 1 << 20
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_table(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write CSV. Text that a spreadsheet would run as a formula gets an apostrophe first."""
-    if table.index.name is not None:
-        table = table.reset_index()
-    texts = [name for name in table.columns if not pd.api.types.is_numeric_dtype(table[name])]
-    table = table.assign(**{name: table[name].map(_as_text) for name in texts})
-    with writing(as_path(path), overwrite=overwrite) as stream:
+def write_table(
+    table: pd.DataFrame, path: PathLike, *, overwrite: bool = False, simulated: bool = False
+) -> None:
+    """Write ``.xlsx``, or else CSV. Text never becomes a formula: in CSV it gets an apostrophe.
+
+    With `simulated`, a last column says so.
+    """
+    path = as_path(path)
+    table = table if table.index.name is None else table.reset_index()
+    table = table.assign(data=SIMULATED) if simulated else table
+    with writing(path, overwrite=overwrite) as stream:
+        if path.suffix.lower() == ".xlsx":
+            _write_workbook(table, stream, path)
+            return
+        texts = [name for name in table.columns if not pd.api.types.is_numeric_dtype(table[name])]
+        table = table.copy()
+        for name in texts:
+            table[name] = table[name].map(_as_text)
         # Excel needs the byte-order mark to read accents.
-        table.to_csv(stream, index=False, float_format="%.10g", encoding="utf-8-sig")
+        table.rename(columns=_as_text).to_csv(
+            stream, index=False, float_format="%.10g", encoding="utf-8-sig"
+        )
+
+
+def _write_workbook(table: pd.DataFrame, stream: BinaryIO, path: Path) -> None:
+    if len(table) >= _SHEET_ROWS:
+        raise InputError(f"{path.name}: a sheet cannot hold {len(table):,} rows. Write CSV.")
+    with pd.ExcelWriter(stream, engine="xlsxwriter") as workbook:
+        sheet = cast("Any", workbook.book).add_worksheet("table")
+        sheet.add_write_handler(
+            str, lambda to, r, c, text, *style: to.write_string(r, c, text, *style) if text else 0
+        )
+        table.to_excel(workbook, sheet_name="table", index=False, freeze_panes=(1, 0))
 
 
 def write_maps(
-    fit: Fit,
+    result: study.Saveable,
     folder: PathLike,
     *,
-    quantities: Sequence[Quantity] = ("density",),
+    quantities: Sequence[str] = ("density",),
+    types: Sequence[str] | None = None,
+    threshold: float = THRESHOLDS[0],
     overwrite: bool = False,
     runner: Runner | None = None,
 ) -> list[Path]:
-    """Write one ``.nii.gz`` per type and quantity, on the atlas's grid. NaN is no result."""
-    folder, types = as_path(folder), fit.types
-    maps: dict[Path, tuple[int | None, Quantity]] = {}
+    """Write one ``.nii.gz`` per type and quantity, on the atlas's grid. NaN is no result.
+
+    Parameters
+    ----------
+    quantities
+        Those of `Fit.volume`, and for tests such as "probability", "thresholded", "subsampled".
+    """
+    assessment, folder, runner = study.as_assessment(result), as_path(folder), runner or Runner()
+    fit, maps = assessment.fit, dict[Path, tuple[str, str]]()
     for quantity in quantities:
-        if quantity in OF_WHOLE_FIT:
-            maps[folder / f"{quantity}.nii.gz"] = None, quantity
-            continue
-        for column, name in enumerate(types):
-            stem = numbered_name(column, len(types), name)
-            maps[folder / f"{stem}_{quantity}.nii.gz"] = column, quantity
-    if not overwrite and (taken := [path for path in maps if path.exists()]):
-        raise InputError(f"{taken[0]} exists already. Choose another folder, or remove it.")
+        check_choice("The quantity", quantity, MAPS)
+        ending = f"{quantity}_{threshold:g}_density" if quantity == "thresholded" else quantity
+        for name in fit.types if types is None else types:
+            stem = numbered_name(fit.type_index(name), len(fit.panel.types), name)
+            stem = f"{stem}_{ending}" if MAPS[quantity].of_type else ending
+            maps[folder / f"{stem}.nii.gz"] = name, quantity
+    refuse_existing([] if overwrite else maps)
 
     def write(path: Path) -> Path:
-        volume = fit.volume(*maps[path]).astype(np.float32)
-        description = f"{SIMULATED} " * fit.simulated + UNITS[maps[path][1]]
+        volume = map_volume(assessment, *maps[path], threshold).astype(np.float32)
+        description = f"{SIMULATED} " * fit.simulated + MAPS[maps[path][1]].unit
         write_nifti(path, volume, fit.atlas.grid, description)
         return path
 
-    runner = runner or Runner()
     if set(quantities) - {"density", "proportion"}:
         fit.complete(runner)
     return list(runner.map("Writing maps", write, list(maps)))
@@ -83,13 +116,14 @@ def save_with_tables(
     tables = {study.GENE_TABLE: fit.match.table(), study.TYPE_TABLE: type_table(fit)}
     if fit.atlas.annotation is not None or level is not None:
         tables[study.REGION_TABLE] = region_table(fit, level=level)
-    tables |= _stability_tables(assessment) | dict(extra or {})
     earlier = study.save(assessment, folder, runner=runner)
+    if 0 < len(assessment.results) < len(KINDS):
+        assessment = study.load(folder).require_assessment()  # with the tests that it had
+    tables |= _stability_tables(assessment) | dict(extra or {})
     if level is None and (folder / study.REGION_TABLE).exists():
         tables.pop(study.REGION_TABLE, None)
     for name, table in tables.items():
-        marked = table.assign(data=SIMULATED) if fit.simulated else table
-        write_table(marked, folder / name, overwrite=True)
+        write_table(table, folder / name, overwrite=True, simulated=fit.simulated)
     if nifti:
         write_maps(fit, folder / study.MAPS, overwrite=True, runner=runner)
     return earlier

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from lzma import LZMAError
 from pathlib import Path
@@ -63,8 +63,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def writing(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
     """Write beside `path`, and put the file in place only once it is whole."""
-    if not overwrite and path.exists():
-        raise InputError(f"{path} exists already. Choose another name, or remove it.")
+    refuse_existing([] if overwrite else [path])
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     with naming_write_faults(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -76,6 +75,16 @@ def writing(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def refuse_existing(paths: Iterable[Path]) -> None:
+    """Stop an export before it replaces anything."""
+    for path in paths:
+        with naming_write_faults(path):
+            if path.exists():
+                raise InputError(
+                    f"{path} exists already. Export elsewhere, or choose to replace it."
+                )
 
 
 @contextmanager

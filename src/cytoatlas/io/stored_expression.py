@@ -26,6 +26,11 @@ class StoredExpression:
         assert self._matrix is not None
         return self._matrix[rows]  # type: ignore[no-any-return]
 
+    @property
+    def is_open(self) -> bool:
+        """Whether the file has been read."""
+        return self._matrix is not None
+
     def open(self, runner: Runner) -> None:
         """Read and check the file, once."""
         with self._lock:

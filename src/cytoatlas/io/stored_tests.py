@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cytoatlas.arrays import read_only
 from cytoatlas.density.result import Fit
+from cytoatlas.errors import InputError
 from cytoatlas.io.archive import read_archive, write_archive
 from cytoatlas.stability.assessment import KINDS
 from cytoatlas.stability.trials import TrialResult
@@ -20,9 +21,12 @@ def write_test(result: TrialResult, path: Path) -> None:
 
 def read_test(path: Path, fit: Fit) -> TrialResult | None:
     """Read a result, unless it is left over from another fit."""
-    with read_archive(path) as (description, arrays):
-        if description["fit"] != fit.hash:
-            return None
-        tallies = {name: read_only(arrays[name]) for name in description["tallies"]}
-        fields = {name: description[name] for name in _FIELDS}
-        return KINDS[description["kind"]](fit, **fields, tallies=tallies)
+    try:
+        with read_archive(path) as (description, arrays):
+            if description["fit"] != fit.hash:
+                return None
+            tallies = {name: read_only(arrays[name]) for name in description["tallies"]}
+            fields = {name: description[name] for name in _FIELDS}
+            return KINDS[description["kind"]](fit, **fields, tallies=tallies)
+    except InputError as error:
+        raise InputError(f"{error} Remove it to open the rest, and run that test again.") from None

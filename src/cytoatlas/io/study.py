@@ -32,9 +32,10 @@ ORIGIN_TABLE = "origin_ranks.csv"
 MAPS = "maps"
 VERDICTS = "verdicts.csv"
 BOUND_TABLE = "error_bound.csv"
+_TABLES = (".csv", "_localization.csv")  # of each test
 _MADE_FROM_FIT = (
     *(REGION_TABLE, TYPE_TABLE, GENE_TABLE, ORIGIN_TABLE, MAPS, VERDICTS, BOUND_TABLE),
-    *(name + ending for name in KINDS for ending in (".npz", ".csv", "_localization.csv")),
+    *(name + ending for name in KINDS for ending in (".npz", *_TABLES)),
 )
 
 Saveable = Fit | Assessment | TrialResult
@@ -78,6 +79,8 @@ def save(result: Saveable, folder: PathLike, *, runner: Runner | None = None) ->
     with naming_write_faults(folder):
         saved = {name: _saved_hash(folder / name) for name in (FIT_FILE, *tests)}
         replaced = [name for name, test in tests.items() if saved[name] not in (None, test.hash)]
+        tables = [name.removesuffix(".npz") + ending for name in replaced for ending in _TABLES]
+        replaced += [name for name in (*tables, VERDICTS) if replaced and (folder / name).exists()]
         if new_fit := saved[FIT_FILE] != fit.hash:
             replaced = [name for name in _MADE_FROM_FIT if (folder / name).exists()]
         earlier = None
@@ -88,7 +91,9 @@ def save(result: Saveable, folder: PathLike, *, runner: Runner | None = None) ->
             for name, test in tests.items():
                 if new_fit or saved[name] != test.hash:
                     write_test(test, folder / name)
-            write_fit(fit, folder / FIT_FILE)
+                    (folder / VERDICTS).unlink(missing_ok=True)  # it lacks this test
+            if new_fit or fit.problem.is_open:  # which has checked the expression's place
+                write_fit(fit, folder / FIT_FILE)
     return earlier
 
 

@@ -1,6 +1,6 @@
 """All of a fit's stability tests together, and the verdicts that follow from them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from cytoatlas.stability.verdicts import verdict_table
 KINDS: dict[str, type[TrialResult]] = {
     kind.name: kind for kind in (Chance, SplitHalves, Subsampling, MixingNoise)
 }
-USUAL_TRIALS = {"chance": 100, "split_half": 200, "subsample": 200, "noise": 100}
+USUAL_TRIALS = {"chance": 100, "split_half": 100, "subsample": 200, "noise": 100}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,11 +67,16 @@ class Assessment:
         return ", ".join(f"{count} {word}" for word, count in words.value_counts().items())
 
     def extended(self, plans: Sequence[TrialResult], runner: Runner) -> Iterator["Assessment"]:
-        """Run planned tests in turn, and yield the assessment so far after each batch."""
+        """Run planned tests in turn, and yield the assessment so far after each batch.
+
+        A result that is there already stays until the new one is finished, or longer.
+        """
         so_far = self
         for plan in plans:
             for result in snapshots(plan, runner):
-                yield (so_far := so_far.with_result(result))
+                old = getattr(self, plan.name)
+                if old is None or result.n_trials >= min(old.n_trials, plan.n_requested):
+                    yield (so_far := so_far.with_result(result))
 
 
 def plan_tests(
@@ -87,13 +92,13 @@ def plan_tests(
     for name in tests:
         check_choice("The test", name, KINDS)
     trials = USUAL_TRIALS if n_trials is None else dict.fromkeys(KINDS, n_trials)
-    plans: dict[str, Callable[[], TrialResult]] = {
-        "chance": lambda: Chance.plan(fit, trials["chance"], seed),
-        "split_half": lambda: SplitHalves.plan(fit, trials["split_half"], seed),
-        "subsample": lambda: Subsampling.plan(fit, n_genes, trials["subsample"], seed),
-        "noise": lambda: MixingNoise.plan(fit, sigma, trials["noise"], seed),
-    }
-    return [plans[name]() for name in KINDS if name in tests]
+    plans = [
+        Chance.plan(fit, trials["chance"], seed),
+        SplitHalves.plan(fit, trials["split_half"], seed),
+        Subsampling.plan(fit, n_genes, trials["subsample"], seed),
+        MixingNoise.plan(fit, sigma, trials["noise"], seed),
+    ]
+    return [plan for plan in plans if plan.name in tests]
 
 
 def assess(
@@ -104,7 +109,7 @@ def assess(
     Parameters
     ----------
     n_trials
-        For each test. By default 100, 200, 200 and 100.
+        For each test. By default 200 for sub-sampling, and 100 for the others.
     runner
         If it is cancelled, what has finished is returned.
 

@@ -10,7 +10,7 @@ from cytoatlas.arrays import Bools, Floats
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.engine.twins import cosines
-from cytoatlas.errors import InputError
+from cytoatlas.errors import InputError, check_kind
 
 _ZERO_KAPPA = 1e-13  # of the largest possible, 1 / G
 
@@ -94,6 +94,7 @@ def error_bound(
         K, which the paper does not define. The default, with
         ``K^2 = 2 log(sqrt(2) T / (sqrt(pi) eta))``, has not been checked against its source.
     """
+    check_kind("fit", fit, Fit, "fit")
     n_types, n_genes = fit.problem.profiles.shape
     if not 0 < eta < 0.2:
         raise InputError(f"eta must lie between 0 and 0.2, not {eta!r}.")

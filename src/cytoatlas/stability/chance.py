@@ -62,7 +62,7 @@ class Chance(TrialResult):
         return bool(best and self.above_chance >= CHANCE_MARGIN)
 
     def table(self) -> pd.DataFrame:
-        """Compare residuals where each type lies, weighting the voxels by its density."""
+        """Compare the whole fit's residuals where each type lies, weighted by its density."""
         fit = self.fit
         totals = fit.density.astype(np.float64).sum(axis=0)
         real = ratio(np.nan_to_num(fit.residual).astype(np.float64) @ fit.density, totals)

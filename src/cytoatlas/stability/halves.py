@@ -47,6 +47,11 @@ class SplitHalves(TrialResult):
         counts = self.tallies["counts"][:, :, self.fit.type_index(cell_type)]
         return Counts(*(self.volume_of(column) for column in counts.T))
 
+    def evidence_at(self, row: int, column: int) -> tuple[int, int]:
+        """Return one voxel's `probability` as its numerator and denominator."""
+        first, second, both = self.tallies["counts"][row, :, column].tolist()
+        return both, max(first, second)
+
     def probability(self, cell_type: str | int, which: Conditional = "min") -> Floats:
         """Return, as (ap, dv, lr), how likely one half finds the type where the other does.
 

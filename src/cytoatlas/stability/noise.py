@@ -85,8 +85,9 @@ def match_sigma(
         over the detected types. Its ``idxmin()`` is the best match. By default sigma runs from
         a quarter of its default to eight times that.
     """
+    check_kind("subsampled", subsampled, Subsampling, "subsample")
     fit, runner = subsampled.fit, runner or Runner()
-    tried = default_sigma(fit) * _SIGMA_FACTORS if sigmas is None else sigmas
+    tried = default_sigma(fit) * _SIGMA_FACTORS if sigmas is None else np.atleast_1d(sigmas)
     plans = [MixingNoise.plan(fit, sigma, n_trials, seed) for sigma in tried]
     target, differences = subsampled.table()["mean_overlap"], {}
     for done, plan in enumerate(plans):

@@ -9,7 +9,8 @@ import pandas as pd
 from cytoatlas.arrays import Floats, Ints, read_only
 from cytoatlas.data.partition import Level, Partition, partition
 from cytoatlas.data.regions import Region
-from cytoatlas.density.regions import membership, shares
+from cytoatlas.density.label_sums import membership
+from cytoatlas.density.regions import shares
 from cytoatlas.density.result import Fit
 from cytoatlas.errors import InputError, check_choice
 from cytoatlas.stability.trials import TrialResult, ratio

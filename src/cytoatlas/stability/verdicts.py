@@ -48,7 +48,7 @@ def _judge(
         "density is confirmed at a probability of 0.75."
     )
     if agreement >= RELIABLE_AGREEMENT and kept >= RELIABLE_KEPT:
-        return "reliable", f"{found} It fits better than chance."
+        return "reliable", f"{found} Where it lies, the fit beats chance."
     if agreement >= PARTLY_AGREEMENT:
         return "partly reliable", f"{found} Trust the thresholded density, not the faint parts."
     return "unreliable", f"{found} The map depends on which genes are used."

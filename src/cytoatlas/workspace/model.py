@@ -1,18 +1,52 @@
 """What one viewer is working on: inputs, results and selection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from psygnal import Signal
 
+from cytoatlas.arrays import Floats
 from cytoatlas.data.atlas import Atlas
+from cytoatlas.data.genes import match_genes
 from cytoatlas.density.rankings import type_table
 from cytoatlas.density.result import Fit
+from cytoatlas.density.voxel import Voxel, inspect_voxel
 from cytoatlas.engine.runner import Runner
+from cytoatlas.errors import InputError
 from cytoatlas.stability.assessment import Assessment
 from cytoatlas.stability.halves import THRESHOLDS
 from cytoatlas.stability.maps import is_available
 from cytoatlas.workspace.inputs import Inputs
+from cytoatlas.workspace.regions import RegionChoice
+
+DOMINANT = "dominant"  # a map beside those of `MAPS`
+# Okabe and Ito's colour-blind-safe set, less black; those unlike the main map come first.
+PIN_COLORS = ("#009e73", "#56b4e9", "#cc79a7", "#0072b2", "#f0e442", "#e69f00", "#d55e00")
+
+
+@dataclass(frozen=True, eq=False)
+class GeneMap:
+    """One gene's expression as (ap, dv, lr)."""
+
+    symbol: str
+    volume: Floats
+
+    @classmethod
+    def read(cls, fit: Fit, symbol: str, runner: Runner) -> "GeneMap":
+        """Read any of the atlas's genes, in any case. Call it in a worker."""
+        atlas = fit.atlas
+        if not (found := match_genes([symbol], atlas.genes).pairs.get(symbol)):
+            raise InputError(f"{atlas.source.label} has no gene {symbol!r}.")
+        column, chunks = (
+            atlas.genes.index(found),
+            fit.problem.chunks(runner, np.arange(atlas.n_voxels)),
+        )
+        parts = runner.map(
+            f"Reading {found}", lambda rows: fit.problem.block(rows)[:, column], chunks
+        )
+        return cls(found, atlas.to_volume(np.concatenate(list(parts))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +73,8 @@ class Workspace:
     fit_changed = Signal()
     tests_changed = Signal()
     selection_changed = Signal()  # the type, or the pins
-    map_changed = Signal()  # which of its maps, or the threshold
+    map_changed = Signal()  # which of its maps, the threshold, or the gene
+    voxel_changed = Signal()
 
     def __init__(self) -> None:
         self.inputs: Inputs | None = None
@@ -47,7 +82,10 @@ class Workspace:
         self.selected_type: str | None = None
         self.map_name = "density"
         self.threshold = THRESHOLDS[0]
-        self.pinned: tuple[str, ...] = ()
+        self.pinned: dict[str, str] = {}  # each pinned type's colour
+        self.regions = RegionChoice()
+        self.voxel: Voxel | None = None
+        self.gene: GeneMap | None = None
 
     @property
     def assessment(self) -> Assessment | None:
@@ -80,12 +118,16 @@ class Workspace:
     def set_fit(self, ready: ReadyFit) -> None:
         """Take a fit in place of the old one and its tests, keeping what selection still holds."""
         fit = ready.assessment.fit
+        if fit.atlas is not self.shown_atlas:
+            self.gene = None
         self.ready, self.inputs = ready, Inputs(fit.atlas, fit.panel)
-        self.pinned = tuple(name for name in self.pinned if name in fit.panel.types)
+        self.pinned = {name: c for name, c in self.pinned.items() if name in fit.panel.types}
+        self.voxel = None
         if self.selected_type not in fit.panel.types:
             self.selected_type = fit.leading_type
-        if not is_available(ready.assessment, self.map_name):
+        if not self.can_show(self.map_name):
             self.map_name = "density"
+        self.regions.use(fit.atlas.annotation)
         for signal in (self.inputs_changed, self.fit_changed, self.tests_changed):
             signal.emit()
         self.selection_changed.emit()
@@ -107,9 +149,28 @@ class Workspace:
             self.selected_type = self.fit.panel.types[self.fit.type_index(cell_type)]
             self.selection_changed.emit()
 
+    def can_show(self, name: str) -> bool:
+        """Tell whether there is what a map needs."""
+        tested = self.assessment
+        return tested is not None and (name == DOMINANT or is_available(tested, name))
+
+    def select_voxel(self, index: Sequence[int]) -> None:
+        """Open a voxel, or close the open one if this has no result."""
+        if self.fit is not None:
+            try:
+                self.voxel = inspect_voxel(self.fit, index)
+            except InputError:
+                self.voxel = None
+            self.voxel_changed.emit()
+
+    def show_gene(self, gene: GeneMap | None) -> None:
+        """Put a gene's expression beside the map, or take it away."""
+        self.gene = gene
+        self.map_changed.emit()
+
     def select_map(self, name: str) -> None:
         """Choose one of `MAPS`, if its test has been run."""
-        if self.assessment and name != self.map_name and is_available(self.assessment, name):
+        if name != self.map_name and self.can_show(name):
             self.map_name = name
             self.map_changed.emit()
 
@@ -122,6 +183,7 @@ class Workspace:
     def set_pinned(self, cell_type: str, pinned: bool) -> None:
         """Keep a type's density in view beside the selected one, or stop doing so."""
         if pinned != (cell_type in self.pinned):
-            others = tuple(name for name in self.pinned if name != cell_type)
-            self.pinned = others + (cell_type,) * pinned
+            others = {name: color for name, color in self.pinned.items() if name != cell_type}
+            least_used = min(PIN_COLORS, key=list(others.values()).count)
+            self.pinned = others | ({cell_type: least_used} if pinned else {})
             self.selection_changed.emit()

@@ -1,0 +1,99 @@
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import cytoatlas as ca
+from cytoatlas.gui import camera
+
+
+@pytest.fixture
+def export(app, phantom, tmp_path):
+    app.viewer.show()
+    app.fit(phantom)
+    app.workspace.select_type("Left front")
+    app.settle()
+    app.dock.export.folder.value = tmp_path / "out"
+    return app.dock.export
+
+
+def state(app):
+    viewer, layer = app.viewer, app.layer("map")
+    models = (
+        viewer.dims,
+        viewer.scene.camera,
+        viewer.canvas.overlays.text,
+        viewer.canvas.overlays.scale_bar,
+        layer.colorbar,
+    )
+    plain = (
+        viewer.canvas.size,
+        viewer.canvas.background_color_override,
+        app.names,
+        layer.contrast_limits,
+    )
+    return (
+        [model.model_dump() for model in models],
+        plain,
+        layer.data.copy(),
+        app.layer("shell").visible,
+    )
+
+
+@pytest.mark.parametrize(
+    ("view", "sides"),
+    [("dorsal", {"A", "L"}), ("lateral", {"A", "D"}), ("front", {"D", "L"})],
+)
+def test_standard_views_put_the_type_at_the_sides_marked_for_it(app, export, view, sides):
+    picture = ca.snapshot(app.viewer, view=view, size=(400, 300), ground="black")
+    camera.look_from(app.viewer, view)
+    assert app.sides_near_glow(picture) == sides
+
+
+@pytest.mark.parametrize("ndisplay", [2, 3])
+def test_a_snapshot_has_its_size_and_ground_and_changes_nothing(app, export, ndisplay):
+    app.viewer.dims.ndisplay = ndisplay
+    app.layer("map").contrast_limits = (0.1, 0.9)
+    app.viewer.scene.camera.zoom *= 0.7
+    app.qtbot.wait(50)
+    before = state(app)
+    white, black, clear = (
+        ca.snapshot(app.viewer, "Right back", view="oblique", size=(1700, 350), ground=ground)
+        for ground in ("white", "black", "transparent")
+    )
+    np.testing.assert_equal(state(app), before)
+    assert white.shape == (350, 1700, 4)
+    assert [p[300, 250].tolist() for p in (white, black)] == [[255] * 4, [0, 0, 0, 255]]
+    opacity = clear[..., 3:] / 255
+    assert (opacity[300, 250], opacity.max()) == (0, 1)
+    assert np.abs(clear[..., :3] * opacity + 255 * (1 - opacity) - white[..., :3]).mean() < 0.5
+
+
+def test_each_button_writes_its_files_and_none_replaces_one(app, export, tmp_path):
+    folder, fit = tmp_path / "out", app.workspace.fit
+    export.pixels[0].value, export.pixels[1].value = 400, 300
+    export.table_format.setCurrentText("xlsx")
+    app.dock.explore.ranking.hemisphere.setCurrentText("Left")
+    for button in export.buttons.values():
+        app.click(button)
+        assert app.message.startswith("Wrote")
+    written = {path: path.read_bytes() for path in folder.iterdir()}
+    assert sorted(path.suffix for path in written) == [".gz", ".html", ".png", ".png", ".xlsx"]
+    with Image.open(folder / "1_Left_front_density_3d_current.png") as picture:
+        assert picture.size == (400, 300)
+    expected = ca.region_table(fit, level="major", hemisphere="left")["fraction"]
+    np.testing.assert_allclose(
+        pd.read_excel(folder / "regions_major_left.xlsx")["fraction"], expected
+    )
+    volume = nib.as_closest_canonical(nib.load(folder / "1_Left_front_density.nii.gz")).get_fdata()
+    assert np.nansum(volume[:5]) > 10 * np.nansum(volume[5:])  # NIfTI's x runs to the right
+
+    for button in export.buttons.values():
+        app.click(button)
+        assert "exists already" in app.message
+    assert {path: path.read_bytes() for path in folder.iterdir()} == written
+    export.all_types.value = export.overwrite.value = True
+    app.click(export.buttons["view"])
+    assert len({path.read_bytes() for path in folder.glob("*_3d_*")}) == 3
+    assert app.workspace.selected_type == "Left front"
