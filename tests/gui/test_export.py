@@ -62,6 +62,7 @@ def test_a_snapshot_has_its_size_and_ground_and_changes_nothing(app, export, ndi
         ca.snapshot(app.viewer, "Right back", view="oblique", size=(1700, 350), ground=ground)
         for ground in ("white", "black", "transparent")
     )
+    app.qtbot.wait(50)  # for Qt to lay the sliders out again
     np.testing.assert_equal(state(app), before)
     assert white.shape == (350, 1700, 4)
     assert [p[300, 250].tolist() for p in (white, black)] == [[255] * 4, [0, 0, 0, 255]]

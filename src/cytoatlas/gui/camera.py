@@ -26,6 +26,20 @@ def look_from(viewer: napari.Viewer, view: str) -> None:
     viewer.scene.camera.set_view_direction(sight, up_direction=up)
 
 
+def go_3d(viewer: napari.Viewer) -> None:
+    """Turn to 3D while that is still cheap, ahead of the first layer."""
+    viewer.dims.ndisplay = 3
+    viewer.dims.ndim = max(viewer.dims.ndim, 3)  # builds the sliders now, too
+
+
+def frame_brain(viewer: napari.Viewer) -> None:
+    """Show the brain from above its left front."""
+    viewer.canvas.overlays.scale_bar.visible = True
+    look_from(viewer, "oblique")
+    viewer.fit_to_view()
+    viewer.scene.camera.zoom *= 1.15  # a brain does not fill the corners of its box
+
+
 def screen_axes(viewer: napari.Viewer) -> tuple[Floats, Floats]:
     """Return the (ap, dv, lr) directions that point right and up on the canvas."""
     camera, axes = viewer.scene.camera, np.eye(viewer.dims.ndim)[list(viewer.dims.displayed), -3:]

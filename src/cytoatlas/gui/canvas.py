@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from qtpy.QtCore import QEvent, QTimer
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from cytoatlas.errors import InputError
 
-_INKED = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+_FONT_SIZE = 8
 
 
 class PlotCanvas(QWidget):
@@ -51,15 +51,19 @@ class PlotCanvas(QWidget):
     def draw(self) -> None:
         """Draw now."""
         ink = self._drawn_in = self._ink()
-        style: Any = {"font.size": 8, "axes.facecolor": "none"} | dict.fromkeys(_INKED, ink)
-        with rc_context(style):
+        self.figure.clear()
+        self.figure.set_facecolor(self.palette().window().color().name())
+        # Styled artist by artist: matplotlib's settings are shared with exports in a worker.
+        axes = self.figure.add_subplot(facecolor="none")
+        axes.tick_params(which="both", colors=ink, labelsize=_FONT_SIZE)
+        axes.spines[:].set_color(ink)
+        try:
+            self._paint(axes)
+        except InputError as error:
             self.figure.clear()
-            self.figure.set_facecolor(self.palette().window().color().name())
-            try:
-                self._paint(self.figure.add_subplot())
-            except InputError as error:
-                self.figure.clear()
-                self.figure.text(0.5, 0.5, str(error), ha="center", va="center", parse_math=False)
+            self.figure.text(0.5, 0.5, str(error), ha="center", va="center", parse_math=False)
+        for text in self.figure.findobj(Text):
+            text.set(color=ink, fontsize=_FONT_SIZE)
         self.canvas.draw_idle()
 
     def _ink(self) -> str:

@@ -140,7 +140,7 @@ class Scene(QObject):
     def _queue_insertion(self, layer: Any) -> None:
         insertion = partial(self._insert, str(self._building), layer)
         marks = [partial(camera.add_side_mark, side) for side in camera.SIDES]
-        first_time = [_go_3d, _collect_garbage, insertion, _frame, *marks]
+        first_time = [camera.go_3d, _collect_garbage, insertion, camera.frame_brain, *marks]
         self._steps.extend([insertion] if self._framed else first_time)  # type: ignore[arg-type]
         self._framed = True
 
@@ -250,21 +250,8 @@ class Scene(QObject):
             self._layers["shell"].visible = in_3d
 
 
-def _go_3d(viewer: napari.Viewer) -> None:
-    viewer.dims.ndisplay = 3
-    viewer.dims.ndim = max(viewer.dims.ndim, 3)  # builds the sliders ahead of the first layer
-
-
 def _collect_garbage(_: napari.Viewer) -> None:
     gc.collect()  # one is due after loading, and would else lengthen napari's slowest step
-
-
-def _frame(viewer: napari.Viewer) -> None:
-    """Show the brain from above its left front."""
-    viewer.canvas.overlays.scale_bar.visible = True
-    camera.look_from(viewer, "oblique")
-    viewer.fit_to_view()
-    viewer.scene.camera.zoom *= 1.15  # a brain does not fill the corners of its box
 
 
 def _swap(layer: Any, spec: LayerSpec) -> None:

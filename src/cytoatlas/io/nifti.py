@@ -1,4 +1,4 @@
-"""NIfTI files, turned to and from (ap, dv, lr). No other module handles their orientation."""
+"""NIfTI files, turned to and from (ap, dv, lr)."""
 
 import math
 from collections.abc import Iterator
@@ -9,13 +9,6 @@ import nibabel as nib
 import numpy as np
 from isal import igzip
 from nibabel.filebasedimages import ImageFileError
-from nibabel.orientations import (
-    apply_orientation,
-    axcodes2ornt,
-    inv_ornt_aff,
-    io_orientation,
-    ornt_transform,
-)
 from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
@@ -23,12 +16,12 @@ from cytoatlas.data.grid import Grid
 from cytoatlas.engine.runner import Runner, spans
 from cytoatlas.errors import InputError
 from cytoatlas.io.files import reading, writing
+from cytoatlas.io.orientation import Turn
 
 SIMULATED = "simulated"
 OUR_MARK = "cytoatlas"  # starts the header's description in the files written here
 MAX_VOXELS = 2_000_000_000
 _SLAB_BYTES = 1 << 24
-_UPRIGHT = axcodes2ornt(("P", "I", "R"))
 _MM_PER_UNIT = {1: 1000.0, 2: 1.0, 3: 0.001}
 
 
@@ -59,11 +52,11 @@ class NiftiFile:
         self.step = abs(self._proxy.slope) if self._scaled and self.dtype.kind != "f" else 0.0
         self.description = str(image.header["descrip"].item().decode("latin-1"))
 
-        affine = _affine_in_mm(image, path)
-        self._turn = ornt_transform(io_orientation(affine), _UPRIGHT)
-        shape = tuple(int(image.shape[axis]) for axis in np.argsort(self._turn[:, 0]))
-        upright = affine @ inv_ornt_aff(self._turn, image.shape[:3])
-        self.grid = Grid(shape, upright, placed=bool(affine[:3, 3].any()))
+        header = image.header
+        affine = image.affine if header["qform_code"] or header["sform_code"] else None
+        unit = _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7)
+        self._turn = Turn(affine, image.shape, unit, path.name, "a qform or sform")
+        self.grid = self._turn.grid
 
     @property
     def simulated(self) -> bool:
@@ -85,7 +78,7 @@ class NiftiFile:
                 )
                 if self._scaled:
                     slab = slab * np.float64(self._proxy.slope) + self._proxy.inter
-                yield span, apply_orientation(slab, self._turn)
+                yield span, self._turn(slab)
             stream.read(1)  # a compressed file's checksum is tested at its end
 
     def read(self, runner: Runner) -> NDArray[Any]:
@@ -120,17 +113,3 @@ def _load_header(path: Path) -> nib.Nifti1Image:
     if not isinstance(image, nib.Nifti1Image):
         raise InputError(f"{path.name} is not a NIfTI file (.nii or .nii.gz), or is damaged.")
     return image
-
-
-def _affine_in_mm(image: nib.Nifti1Image, path: Path) -> NDArray[np.float64]:
-    header, affine = image.header, np.array(image.affine, np.float64)
-    stated = header["qform_code"] or header["sform_code"]
-    if not stated or not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
-        raise InputError(
-            f"{path.name} does not state its orientation, so left could not be told from right. "
-            "Save it with a qform or sform."
-        )
-    # With no unit NIfTI means mm, but no brain has voxels of 10 mm.
-    guess = 0.001 if np.linalg.norm(affine[:3, :3], axis=0).min() >= 10 else 1.0
-    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, guess)
-    return affine

@@ -13,3 +13,4 @@ from .stability import localization as localization
 from .stability import noise_against_subsampling as noise_against_subsampling
 from .stability import overlap_against_support as overlap_against_support
 from .stability import overlaps as overlaps
+from .voxel import voxel_fit as voxel_fit

@@ -4,7 +4,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cytoatlas.density.voxel import Voxel
+from cytoatlas.plot.chart import figure_of, new_chart
 from cytoatlas.plot.colors import BLUE, GREY, ORANGE
+from cytoatlas.plot.text import title_for
 
 _MARKED = 5
 
@@ -12,9 +14,7 @@ _MARKED = 5
 def voxel_fit(voxel: Voxel, cell_type: str, *, axes: Axes | None = None) -> Figure:
     """Draw each gene, marking those that most support and most contradict a type."""
     if axes is None:
-        axes = Figure(figsize=(3.6, 2.9), dpi=200, layout="constrained").add_subplot()
-        title = f"{cell_type} at voxel {voxel.index}" + " (simulated data)" * voxel.fit.simulated
-        axes.set_title(title, size=9, parse_math=False)
+        axes = new_chart(title_for(voxel.fit, f"{cell_type} at voxel {voxel.index}"), 90, 74)
     genes = voxel.genes(cell_type)
     axes.axline((0, 0), slope=1, color=GREY, linestyle=":")
     axes.scatter(genes["fitted"], genes["measured"], 6, color=GREY, linewidths=0)
@@ -26,6 +26,4 @@ def voxel_fit(voxel: Voxel, cell_type: str, *, axes: Axes | None = None) -> Figu
     axes.set(xlabel="fitted expression", ylabel="measured")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, fontsize="small", handletextpad=0.1)
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return figure
+    return figure_of(axes)

@@ -1,0 +1,57 @@
+"""Turn a file's axes to (ap, dv, lr). Every reader of volumes goes through here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from nibabel import orientations
+from numpy.typing import NDArray
+
+from cytoatlas.arrays import Floats
+from cytoatlas.data.grid import Grid
+from cytoatlas.errors import InputError
+
+_UPRIGHT = orientations.axcodes2ornt(("P", "I", "R"))
+
+
+class Turn:
+    """How one file's axes become upright, and its `grid` once they are.
+
+    Parameters
+    ----------
+    affine
+        From the file's indices to (right, anterior, superior). None if it states none.
+    mm_per_unit
+        None if the file states no unit.
+    remedy
+        What the format needs to state its orientation.
+    """
+
+    def __init__(
+        self,
+        affine: Floats | None,
+        shape: Sequence[int],
+        mm_per_unit: float | None,
+        label: str,
+        remedy: str,
+    ) -> None:
+        if (
+            affine is None
+            or not np.isfinite(affine).all()
+            or np.linalg.matrix_rank(affine[:3, :3]) < 3
+        ):
+            raise InputError(
+                f"{label} does not state its orientation, so left could not be told from right. "
+                f"Save it with {remedy}."
+            )
+        if mm_per_unit is None:  # mm is usual, but no brain has voxels of 10 mm
+            mm_per_unit = 0.001 if np.linalg.norm(affine[:3, :3], axis=0).min() >= 10 else 1.0
+        in_mm = np.diag([mm_per_unit] * 3 + [1.0]) @ affine
+        self._turn = orientations.ornt_transform(orientations.io_orientation(in_mm), _UPRIGHT)
+        turned_shape = tuple(int(shape[axis]) for axis in np.argsort(self._turn[:, 0]))
+        upright = in_mm @ orientations.inv_ornt_aff(self._turn, shape[:3])
+        self.grid = Grid(turned_shape, upright, placed=bool(in_mm[:3, 3].any()))
+
+    def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Return a view of the file's array, upright."""
+        return np.asarray(orientations.apply_orientation(values, self._turn))
