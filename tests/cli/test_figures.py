@@ -23,7 +23,7 @@ def test_figure_writes_the_kinds_and_types_asked_for(run_on_study, phantom, tmp_
     out = tmp_path / "out"
     options = ["--kind=top-section,heat-map", "--type=Right back", "--width=127", "--dpi=100"]
     options += ["--outlines", phantom.paths["annotation"]]
-    assert "Wrote 2 figures" in run_on_study("figure", "--out", out, *options)
+    assert "Wrote 2 files" in run_on_study("figure", "--out", out, *options)
     assert {path.name for path in out.iterdir()} == {"2_Right_back_top_section.png", "heat_map.png"}
     for path in out.iterdir():
         with Image.open(path) as image:

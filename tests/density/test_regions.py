@@ -89,3 +89,4 @@ def test_types_in_a_region_agree_with_the_table(phantom):
     for column in ("voxels", "sum", "mean", "fraction", "localization", "correlation"):
         np.testing.assert_allclose(ranked[column], rows[column][ranked.index])
     np.testing.assert_allclose(ranked["proportion"], ranked["sum"] / rows["sum"].sum())
+    assert ca.types_in_region(phantom.fit(region="CB"), "CTX")["proportion"].isna().all()

@@ -195,3 +195,37 @@ def test_left_is_on_the_side_marked_left_in_slices(app, explore, order, flipped)
     app.viewer.fit_to_view()
     assert "L" in app.sides_near_glow(ca.snapshot(app.viewer, size=(400, 300), ground="black"))
     assert {mark.text for mark in camera.side_marks(app.viewer).values()} > {"L", "R"}
+
+
+def test_hovering_follows_the_visible_layers(app, explore):
+    app.workspace.set_pinned("Right back", True)
+    app.settle()
+    app.layer("map").visible = False
+    density = app.workspace.fit.volume("Right back")[:, 2, 7]
+    assert (
+        hover(app, (4, 2, 7), sight=(1.0, 0, 0))[-1]
+        == f"Right back: density {np.nanmax(density):.3g}"
+    )
+
+
+def test_painting_keeps_the_brush_and_the_selection_and_undo_counts(app, explore, phantom):
+    def voxels():
+        selected = app.workspace.regions.selected
+        return selected and selected.mask().sum()
+
+    app.viewer.dims.ndisplay = 2
+    layer = app.viewer.add_labels(np.zeros_like(phantom.labels), scale=[0.2] * 3, units="mm")
+    app.qtbot.waitUntil(lambda: explore.source.count() == 2)
+    explore.source.setCurrentIndex(1)
+    app.settle()
+    assert ("labels no voxel" in app.message, explore.ranking.table.texts("name")) == (True, [])
+    layer.brush_size = 1
+    layer.paint((1, 1, 1), 1)
+    app.qtbot.waitUntil(lambda: explore.ranking.table.texts("name") == ["Label 1"])
+    app.workspace.regions.select(1)
+    app.settle()
+    assert app.viewer.layers.selection.active is layer
+    layer.paint((1, 1, 2), 1)
+    app.qtbot.waitUntil(lambda: voxels() == 2)
+    layer.undo()
+    app.qtbot.waitUntil(lambda: voxels() == 1)

@@ -1,8 +1,11 @@
+import time
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from qtpy.QtCore import QThreadPool
 
 import cytoatlas as ca
 from cytoatlas.gui import camera
@@ -85,7 +88,7 @@ def test_each_button_writes_its_files_and_none_replaces_one(app, export, tmp_pat
         assert picture.size == (400, 300)
     expected = ca.region_table(fit, level="major", hemisphere="left")["fraction"]
     np.testing.assert_allclose(
-        pd.read_excel(folder / "regions_major_left.xlsx")["fraction"], expected
+        pd.read_excel(folder / "region_table_left.xlsx")["fraction"], expected
     )
     volume = nib.as_closest_canonical(nib.load(folder / "1_Left_front_density.nii.gz")).get_fdata()
     assert np.nansum(volume[:5]) > 10 * np.nansum(volume[5:])  # NIfTI's x runs to the right
@@ -98,3 +101,37 @@ def test_each_button_writes_its_files_and_none_replaces_one(app, export, tmp_pat
     app.click(export.buttons["view"])
     assert len({path.read_bytes() for path in folder.glob("*_3d_*")}) == 3
     assert app.workspace.selected_type == "Left front"
+
+
+def test_figures_follow_the_choices_in_explore(app, export, tmp_path):
+    app.dock.explore.ranking.level.setCurrentText("Each label")
+    app.dock.explore.ranking.hemisphere.setCurrentText("Left")
+    export.kind.setCurrentIndex(export.kind.findData("region_bars"))
+    export.format.setCurrentText("svg")
+    app.click(export.buttons["figure"])
+    drawn = (tmp_path / "out/1_Left_front_region_bars_labels_left.svg").read_text(encoding="utf-8")
+    assert ("Olfactory bulb" in drawn, "left hemisphere" in drawn) == (True, True)
+
+
+def test_the_dominant_type_is_one_file_of_each_kind(app, export, phantom, tmp_path):
+    app.workspace.select_map("dominant")
+    app.settle()
+    export.all_types.value, export.pixels[0].value, export.pixels[1].value = True, 300, 200
+    app.click(export.buttons["view"])
+    app.click(export.buttons["maps"])
+    assert len(list((tmp_path / "out").iterdir())) == 3
+    saved = ca.read_annotation(*(tmp_path / f"out/dominant_type.{e}" for e in ("nii.gz", "csv")))
+    assert saved.regions[saved.labels[1, 1, 1]].name == "Left front"
+
+
+def test_an_export_stops_if_the_map_changes_or_the_viewer_closes(app, export, tmp_path):
+    export.buttons["view"].click()
+    time.sleep(0.2)  # the worker has queued its drawing, which waits for the event loop
+    app.workspace.select_map("correlation")
+    app.settle()
+    assert "the map was changed" in app.message
+    export.buttons["view"].click()
+    time.sleep(0.2)
+    app.viewer.close()
+    app.qtbot.waitUntil(lambda: not QThreadPool.globalInstance().activeThreadCount())
+    assert not (tmp_path / "out").exists()

@@ -34,6 +34,9 @@ def figure(
     width: Annotated[float | None, typer.Option(help="In mm; maps are 180 wide.")] = None,
     height: Annotated[float | None, typer.Option(help="In mm; by default as needed.")] = None,
     dpi: float = 300,
+    level: Annotated[str, typer.Option(help="Of regions: major, a depth, or acronyms.")] = "major",
+    by: Literal["fraction", "mean", "localization", "correlation"] = "fraction",
+    hemisphere: Literal["left", "right", "both"] = "both",
     outlines: Outlines = None,
     template: Template = None,
     overwrite: Overwrite = False,
@@ -42,6 +45,8 @@ def figure(
     import cytoatlas as ca
     from cytoatlas.cli.progress import runner_with_bar
     from cytoatlas.data.annotation import split_keys
+    from cytoatlas.data.partition import parse_level
+    from cytoatlas.io.files import describe_written
 
     assessment = ca.load(study).require_assessment()
     with runner_with_bar() as runner:
@@ -55,11 +60,8 @@ def figure(
             height_mm=height,
             dpi=dpi,
             anatomy=ca.read_anatomy(outlines, template, runner=runner),
+            options={"level": parse_level(level), "by": by, "hemisphere": hemisphere},
             overwrite=overwrite,
             runner=runner,
         )
-    print(
-        f"Wrote {paths[0]}."
-        if len(paths) == 1
-        else f"Wrote {len(paths):,} figures in {paths[0].parent}."
-    )
+    print(describe_written(paths))

@@ -124,6 +124,10 @@ def types_in_labels(
     sums = sums_of_fit(fit, annotation).by_group(groups, 2, hemisphere)
     here = {name: values[1] for name, values in _statistics(sums).items()}
     columns = {"proportion": shares(here["sum"])} | here
+    if not here["fitted_voxels"].any():  # which is not zero
+        columns |= dict.fromkeys(
+            ("proportion", "sum", "fraction", "localization"), np.full(1, np.nan)
+        )
     index = pd.Index(fit.types, name="type")
     return pd.DataFrame({n: np.broadcast_to(v, len(index)) for n, v in columns.items()}, index)
 

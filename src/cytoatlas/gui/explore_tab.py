@@ -43,7 +43,7 @@ class ExploreTab(QWidget):
         self.ranking, self.regions = RegionRanking(workspace), RegionTree(workspace.regions)
         self.source = RegionSource(viewer, scene, jobs)
         self.voxel, self.compare = VoxelPanel(workspace, jobs), ComparePanel(workspace, jobs)
-        self.pages = QTabWidget()
+        self.pages, self._region_is_fitted = QTabWidget(), True
         self._lay_out()
 
         self.search.textChanged.connect(self.types.filter)
@@ -110,6 +110,7 @@ class ExploreTab(QWidget):
         if ready is not None and selected is not None:
             annotation, _, label_ids, side = selected
             table = types_in_labels(ready.assessment.fit, annotation, label_ids, side)
+            self._region_is_fitted = bool(table["fitted_voxels"].iloc[0])
         self.types.set_frame(table)
         self._show_selection()
 
@@ -122,6 +123,7 @@ class ExploreTab(QWidget):
             return
         name, types = str(space.selected_type), space.ready.types
         lines = [f"In {types['voxels'][name]:,} voxels; {types['verdict'][name]}."]
-        if space.regions.selected is not None:
-            lines.append(f"Types are ranked in {space.regions.selected.region.name}.")
+        if (selected := space.regions.selected) is not None:
+            ranked = "Types are ranked in" if self._region_is_fitted else "The fit has no result in"
+            lines.append(f"{ranked} {selected.title}.")
         self.note.setText(" ".join(lines + ["Other inputs were loaded since."] * space.is_stale))

@@ -25,8 +25,9 @@ from cytoatlas.gui.parts import (
 from cytoatlas.gui.snapshot import LARGEST_SIDE, VIEW_NAMES, Ground, write_snapshots
 from cytoatlas.gui.study_box import StudyBox
 from cytoatlas.io.anatomy import read_anatomy
-from cytoatlas.io.export import write_maps, write_table
-from cytoatlas.plot.catalogue import FIGURES, write_figures
+from cytoatlas.io.export import write_dominant, write_maps, write_table
+from cytoatlas.io.files import describe_written
+from cytoatlas.plot.catalogue import FIGURES, name_with_options, write_figures
 from cytoatlas.plot.report import write_report
 from cytoatlas.stability.assessment import Assessment
 from cytoatlas.workspace.model import DOMINANT, Workspace
@@ -110,7 +111,7 @@ class ExportTab(QWidget):
         def work(runner: Runner) -> Sequence[Path]:
             return write(required_path(folder, "exports"), overwrite=overwrite, runner=runner)
 
-        self._jobs.start(work, _describe_written, writes=True)
+        self._jobs.start(work, describe_written, writes=True)
 
     def _results(self) -> Assessment:
         assert self._workspace.assessment is not None
@@ -134,6 +135,7 @@ class ExportTab(QWidget):
             "kinds": [self.kind.currentData()],
             "types": self._types(),
             "dpi": self.dpi.value,
+            "options": self._region_options() | {"threshold": self._workspace.threshold},
         }
         options |= {
             "width_mm": self.width_mm.value or None,
@@ -150,42 +152,33 @@ class ExportTab(QWidget):
         options["size"] = tuple(box.value for box in self.pixels)
         self._export(partial(write_snapshots, self._viewer, types=self._types(), **options))
 
+    def _region_options(self) -> dict[str, Any]:
+        choice, atlas = self._workspace.regions, self._results().fit.atlas
+        own = None if choice.annotation is atlas.annotation else choice.annotation
+        return {"annotation": own, "level": choice.level, "hemisphere": choice.hemisphere}
+
     def _table(self) -> None:
-        fit, choice, ending = (
-            self._workspace.fit,
-            self._workspace.regions,
-            self.table_format.currentText(),
-        )
-        assert fit is not None
-        tabulate = partial(
-            region_table, fit, choice.annotation, level=choice.level, hemisphere=choice.hemisphere
-        )
-        level = "labels" if choice.level is None else choice.level
-        name = f"regions_{level}_{choice.hemisphere}.{ending}"
+        fit, options = self._results().fit, self._region_options()
+        name = f"{name_with_options('region_table', options)}.{self.table_format.currentText()}"
 
         def write(folder: Path, *, overwrite: bool, runner: Runner) -> list[Path]:
-            write_table(tabulate(), folder / name, overwrite=overwrite, simulated=fit.simulated)
+            table = region_table(fit, **options)
+            write_table(table, folder / name, overwrite=overwrite, simulated=fit.simulated)
             return [folder / name]
 
         self._export(write)
 
     def _maps(self) -> None:
         space = self._workspace
-        shown = "density" if space.map_name == DOMINANT else space.map_name
+        if space.map_name == DOMINANT:
+            self._export(partial(write_dominant, self._results().fit))
+            return
         options: dict[str, Any] = {"types": self._types(), "threshold": space.threshold}
-        self._export(partial(write_maps, self._results(), quantities=[shown], **options))
+        self._export(partial(write_maps, self._results(), quantities=[space.map_name], **options))
 
     def _report(self) -> None:
         write = self._with_anatomy(partial(write_report, self._results()))
         self._export(lambda folder, **options: [write(folder / "report.html", **options)])
-
-
-def _describe_written(paths: Sequence[Path]) -> str:
-    return (
-        f"Wrote {paths[0]}."
-        if len(paths) == 1
-        else f"Wrote {len(paths)} files in {paths[0].parent}."
-    )
 
 
 def _choices(*texts: str) -> QComboBox:

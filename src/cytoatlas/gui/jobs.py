@@ -144,6 +144,8 @@ class JobBar(QWidget):
         self._poll.stop()
         self._announce()
         job.deliver()
+        if job.cancelled and job.must_end_first:
+            job.message = "Any files that were finished remain."
         outcome = f"Cancelled. {job.message}".strip() if job.cancelled else job.message
         self._say(job.failure or outcome, is_fault=job.failure is not None)
 

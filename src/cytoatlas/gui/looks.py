@@ -22,8 +22,8 @@ from cytoatlas.stability.maps import MAPS, map_volume
 from cytoatlas.workspace.model import PIN_COLORS, GeneMap
 from cytoatlas.workspace.regions import Selected
 
-GENE_COLOR = "#7fff00"
-_HUES = ("green", "sky blue", "pink", "blue", "yellow", "orange", "vermilion", "lime")
+GENE_COLOR = "#8f6bff"
+_HUES = ("green", "sky blue", "pink", "blue", "yellow", "orange", "vermilion", "violet")
 COLOR_NAMES = dict(zip((*PIN_COLORS, GENE_COLOR), _HUES, strict=True))
 _HIGHLIGHT = (0.35, 0.65, 1.0)
 UNSUPPORTED_COLOR = "#3fd0f0"

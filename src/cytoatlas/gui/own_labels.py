@@ -20,7 +20,7 @@ from cytoatlas.gui.scene import Scene
 
 def annotation_from_layer(layer: Any, grid: Grid) -> Annotation:
     """Sample a 3D Labels layer at the grid's voxels. A feature called name names the labels."""
-    data = np.asarray(layer.data[0] if layer.multiscale else layer.data)
+    data = np.asarray(_voxels_of(layer))
     if data.ndim != 3:
         raise InputError(f"The layer {layer.name} has {data.ndim} axes, but regions need 3.")
     if data.shape == grid.shape and (layer.scale == 1).all() and not layer.translate.any():
@@ -49,6 +49,7 @@ class RegionSource(QComboBox):
         self._layers, self._scene, self._jobs = viewer.layers, scene, jobs
         self._offered: list[Any] = []
         self._chosen: Any = None
+        self._last_read: Any = None
         self.setToolTip("The regions for the tree and the tables: the atlas's, or a Labels layer")
         self._relist, self._reread = QTimer(self), QTimer(self)
         for timer, action in ((self._relist, self._list_layers), (self._reread, self._read_layer)):
@@ -57,11 +58,15 @@ class RegionSource(QComboBox):
         self.currentIndexChanged.connect(self._on_chosen)
         for event in (self._layers.events.inserted, self._layers.events.removed):
             event.connect(self._on_layers_changed)
-        scene.workspace.fit_changed.connect(self._on_painted)
+        scene.workspace.fit_changed.connect(self._on_fit_changed)
         self._list_layers()
 
     def _on_layers_changed(self) -> None:
         self._relist.start(0)
+
+    def _on_fit_changed(self) -> None:
+        self._last_read = None
+        self._on_painted()
 
     def _on_painted(self) -> None:
         if self._chosen is not None:
@@ -85,7 +90,8 @@ class RegionSource(QComboBox):
 
     def _on_chosen(self) -> None:
         before, self._chosen = self._chosen, self._offered[self.currentIndex()]
-        for name in ("paint", "data"):
+        self._last_read = None
+        for name in ("paint", "set_data"):  # undo emits only the second, as does each new slice
             if before is not None:
                 getattr(before.events, name).disconnect(self._on_painted)
             if self._chosen is not None:
@@ -100,16 +106,26 @@ class RegionSource(QComboBox):
             space.regions.use(fit.atlas.annotation)
         elif self._jobs.is_busy:
             self._on_painted()
-        else:
+        elif self._last_read is None or not np.array_equal(self._last_read, _voxels_of(layer)):
+            self._last_read = np.array(_voxels_of(layer))
 
-            def read(_: Runner) -> Annotation:
-                annotation = annotation_from_layer(layer, fit.atlas.grid)
+            def read(_: Runner) -> Annotation | InputError:
+                try:
+                    annotation = annotation_from_layer(layer, fit.atlas.grid)
+                except InputError as error:
+                    return error
                 sums_of_fit(fit, annotation)
                 return annotation
 
             self._jobs.start(read, self._take)
 
-    def _take(self, annotation: Annotation) -> str:
+    def _take(self, outcome: Annotation | InputError) -> str:
         if self._chosen is not None:
-            self._scene.workspace.regions.use(annotation)
-        return f"{annotation.source.label} has {annotation.label_ids.size} labels on the grid."
+            self._scene.workspace.regions.use(outcome if isinstance(outcome, Annotation) else None)
+        if isinstance(outcome, InputError):
+            return str(outcome)
+        return f"{outcome.source.label} has {outcome.label_ids.size} labels on the grid."
+
+
+def _voxels_of(layer: Any) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data

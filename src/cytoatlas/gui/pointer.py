@@ -1,6 +1,6 @@
 """Hovering names what is under the cursor, and a click selects it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import napari
@@ -16,17 +16,17 @@ _CLICK_PIXELS = 4  # a press that moves further is a drag
 
 
 class Pointer:
-    """Mouse callbacks for one viewer. `layer_for` gives the scene's layer in a role."""
+    """Mouse callbacks for one viewer. `layers` are the scene's, by role."""
 
-    def __init__(self, workspace: Workspace, layer_for: Callable[[str], Any]) -> None:
-        self._workspace, self._layer_for = workspace, layer_for
+    def __init__(self, workspace: Workspace, layers: Mapping[str, Any]) -> None:
+        self._workspace, self._layers = workspace, layers
         self.lines: list[str] = []
 
     def hover(self, _viewer: napari.Viewer, event: Any) -> None:
         """Show a tooltip."""
         index, lines = self.voxel_under(event), []
         if index is not None:
-            layer = self._layer_for("map")
+            layer = self._layers.get("map")
             shown = None if layer is None else float(layer.data[index])
             lines = describe_place(self._workspace, index)
             lines += describe_values(self._workspace, index, shown)
@@ -50,9 +50,15 @@ class Pointer:
 
     def voxel_under(self, event: Any) -> Index | None:
         """Return the brain's voxel at the cursor: in 3D, the brightest on the line of sight."""
-        atlas, roles = self._workspace.shown_atlas, ("map", DOMINANT, "preview", "labels")
-        layers = [layer for layer in map(self._layer_for, roles) if layer is not None]
-        if atlas is None or not layers or layers[0].data.shape != atlas.mask.shape:
+        atlas, layers = (
+            self._workspace.shown_atlas,
+            [layer for role, layer in self._layers.items() if role != "shell"],
+        )
+        if (
+            atlas is None
+            or not layers
+            or any(each.data.shape != atlas.mask.shape for each in layers)
+        ):
             return None
         layer, extra = layers[0], len(event.position) - 3
         if min(event.dims_displayed) < extra:
@@ -65,5 +71,9 @@ class Pointer:
         )
         if start is None or end is None:
             return None
-        is_map = isinstance(layer, napari.layers.Image)
-        return brightest_on_ray(start, end, layer.data if is_map else layer.data > 0, atlas.mask)
+        shown = [
+            (each.data > 0, 1) if role == DOMINANT else (each.data, each.contrast_limits[1])
+            for role, each in self._layers.items()
+            if each.visible and role not in ("labels", "shell", "region")
+        ]
+        return brightest_on_ray(start, end, shown, atlas.mask)

@@ -63,7 +63,9 @@ class RegionRanking(QWidget):
 
     def _show_table(self) -> None:
         space, choice, table, note = self._workspace, self._regions, None, ""
-        if space.fit is not None:
+        if space.fit is not None and choice.annotation is None:
+            note = "There are no regions."
+        elif space.fit is not None:
             try:
                 table = region_table(
                     space.fit,

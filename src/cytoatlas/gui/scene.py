@@ -69,7 +69,7 @@ class Scene(QObject):
             viewer.dims.events.ndisplay,
         ):
             turned.connect(self._on_turned)
-        self.pointer = Pointer(workspace, self.layer)
+        self.pointer = Pointer(workspace, self._layers)
         viewer.mouse_move_callbacks.append(self.pointer.hover)
         viewer.mouse_drag_callbacks.append(self.pointer.click)
         window = viewer.window.main_menu.window()
@@ -118,6 +118,7 @@ class Scene(QObject):
     @contextmanager
     def showing(self, cell_type: str | None) -> Iterator[None]:
         """Show another type for a moment, and then restore the map as the user had set it."""
+        self.update()
         space, layer = self.workspace, self.layer("map")
         before, limits = space.selected_type, None if layer is None else layer.contrast_limits
         try:
@@ -149,10 +150,12 @@ class Scene(QObject):
             layer.visible = viewer.dims.ndisplay == 3
         over = [r for r in self._layers if _HEIGHTS.get(r, 0) > _HEIGHTS.get(role, 0)]
         places = [viewer.layers.index(self._layers[r]) for r in over]
+        active = viewer.layers.selection.active
         viewer.layers.insert(min(places, default=len(viewer.layers)), layer)
         self._take(role, layer)
-        if "map" in self._layers:
-            viewer.layers.selection.active = self._layers["map"]
+        if active is None or active in self._layers.values():  # the user's own layer stays active
+            active = self._layers.get("map", layer)
+        viewer.layers.selection.active = active
 
     def _on_built(self, *_: object) -> None:
         self._building = None

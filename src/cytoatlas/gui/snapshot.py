@@ -17,7 +17,9 @@ from cytoatlas.errors import InputError, check_choice
 from cytoatlas.gui import camera
 from cytoatlas.gui.scene import scene_of
 from cytoatlas.io.files import numbered_name, refuse_existing, writing
+from cytoatlas.stability.maps import MAPS
 from cytoatlas.stability.trials import check_count
+from cytoatlas.workspace.model import DOMINANT
 
 Ground = Literal["white", "black", "transparent"]
 Pixels = NDArray[np.uint8]
@@ -87,16 +89,33 @@ def write_snapshots(
     """Write a PNG of each type. Call it from a worker: each is drawn on the main thread."""
     space = scene_of(viewer).workspace
     assert space.fit is not None
-    ending, count = f"{space.map_name}_3d_{options['view']}.png", len(space.fit.types)
-    paths = [folder / f"{numbered_name(space.fit.type_index(t), count, t)}_{ending}" for t in types]
-    refuse_existing([] if overwrite else paths)
-    for name, path in runner.each("Rendering", list(zip(types, paths, strict=True))):
-        drawn = ensure_main_thread(snapshot)(viewer, name, **options)
+    fit, shown = space.fit, space.map_name
+    ending = f"{shown}_3d_{options['view']}.png"
+    files = {folder / ending: types[0]}
+    if shown != DOMINANT and MAPS[shown].of_type:
+        stems = {numbered_name(fit.type_index(t), len(fit.panel.types), t): t for t in types}
+        files = {folder / f"{stem}_{ending}": name for stem, name in stems.items()}
+    refuse_existing([] if overwrite else files)
+
+    @ensure_main_thread
+    def draw(name: str) -> Pixels | Exception:
+        try:
+            runner.check()  # the viewer may have closed since this was queued
+            if (space.fit, space.map_name) != (fit, shown):
+                raise InputError("The export stopped, because the map was changed meanwhile.")
+            return snapshot(viewer, name, **options)
+        except Exception as error:  # raised again in the worker, and not in Qt's event loop
+            return error
+
+    for path in runner.each("Rendering", list(files)):
+        drawn = draw(files[path])
         while not wait([drawn], 0.05).done:
             runner.check()
+        if isinstance(picture := drawn.result(), Exception):
+            raise picture
         with writing(path) as stream:
-            Image.fromarray(drawn.result()).save(stream, "png", dpi=(300, 300))
-    return paths
+            Image.fromarray(picture).save(stream, "png", dpi=(300, 300))
+    return list(files)
 
 
 @contextmanager

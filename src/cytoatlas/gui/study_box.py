@@ -19,7 +19,8 @@ class StudyBox(QWidget):
         super().__init__()
         self._workspace, self._jobs = workspace, jobs
         self.folder = file_field("Study", "A new or empty folder, or a study", folder=True)
-        self._form = form(self.folder)
+        self.expression = file_field("Expression", "For Open, only if it has moved")
+        self._form = form(self.folder, self.expression)
         self.open_button, self.save_button = QPushButton("Open"), QPushButton("Save study")
         self.save_button.setToolTip("The maps and the tests, with their tables as CSV")
         stack(self, self._form.native, row(self.save_button, self.open_button))
@@ -42,10 +43,10 @@ class StudyBox(QWidget):
         self._jobs.start(save, lambda earlier: describe_saved(folder, earlier), writes=True)
 
     def _open(self) -> None:
-        folder = typed_path(self.folder)
+        folder, expression = typed_path(self.folder), typed_path(self.expression) or None
 
         def open_study(runner: Runner) -> ReadyFit:
-            study = load(required_path(folder, "the study"))
+            study = load(required_path(folder, "the study"), expression=expression)
             return ReadyFit.prepare(study.require_assessment(), runner)
 
         self._jobs.start(open_study, self._take_fit)

@@ -5,7 +5,7 @@ from functools import partial
 
 from cytoatlas.gui import looks
 from cytoatlas.stability.maps import MAPS, TRUST_MAPS
-from cytoatlas.workspace.model import DOMINANT, Workspace
+from cytoatlas.workspace.model import DOMINANT, PIN_COLORS, Workspace
 
 # What a layer should show: a key that changes with its content, and how to describe it.
 Wish = tuple[Hashable, Callable[[], looks.LayerSpec]]
@@ -58,8 +58,11 @@ def _maps(space: Workspace) -> dict[str, Wish]:
 def caption_of(space: Workspace) -> str:
     """Say what the canvas shows, with its unit."""
     assert space.ready is not None
-    lines = ["Each voxel's dominant type"]
-    if space.map_name != DOMINANT:
+    if space.map_name == DOMINANT:
+        largest = list(looks.type_colors(space.ready.assessment.fit).items())[: len(PIN_COLORS)]
+        lines = ["Each voxel's dominant type"]
+        lines += [f"{looks.COLOR_NAMES[color]}: {name}" for name, color in largest]
+    else:
         kind, verdict = MAPS[space.map_name], space.ready.types["verdict"][str(space.selected_type)]
         lines = [f"{space.selected_type} ({verdict})" if kind.of_type else "All types"]
         if space.map_name in TRUST_MAPS:
@@ -75,7 +78,7 @@ def caption_of(space: Workspace) -> str:
         )
     if (selected := space.regions.selected) is not None:
         lines.append(
-            f"{'only inside' if space.regions.isolated else 'highlighted:'} {selected.region.name}"
+            f"{'only inside' if space.regions.isolated else 'highlighted:'} {selected.title}"
         )
     lines += ["simulated data"] * space.ready.assessment.fit.simulated
     return "\n".join(lines + ["fitted to earlier inputs"] * space.is_stale)

@@ -10,6 +10,7 @@ import pandas as pd
 from cytoatlas.data.partition import Level
 from cytoatlas.density.rankings import type_table
 from cytoatlas.density.regions import region_table
+from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_choice
 from cytoatlas.io import study
@@ -96,6 +97,20 @@ def write_maps(
     if set(quantities) - {"density", "proportion"}:
         fit.complete(runner)
     return list(runner.map("Writing maps", write, list(maps)))
+
+
+def write_dominant(
+    fit: Fit, folder: Path, *, overwrite: bool = False, runner: Runner | None = None
+) -> list[Path]:
+    """Write each voxel's densest type as labels from 1, with a table that names them."""
+    volume, key = folder / "dominant_type.nii.gz", folder / "dominant_type.csv"
+    refuse_existing([] if overwrite else [volume, key])
+    (runner or Runner()).report("Writing maps")
+    description = f"{SIMULATED} " * fit.simulated + "dominant type"
+    write_nifti(volume, (fit.dominant() + 1).astype(np.uint16), fit.atlas.grid, description)
+    names = pd.DataFrame({"id": np.arange(1, len(fit.types) + 1), "name": fit.types})
+    write_table(names, key, overwrite=True, simulated=fit.simulated)
+    return [volume, key]
 
 
 def save_with_tables(

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from lzma import LZMAError
 from pathlib import Path
@@ -96,7 +96,18 @@ def naming_write_faults(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
+def safe_name(text: str) -> str:
+    """Make part of a file name from a user's text."""
+    return re.sub(r"[^\w+-]+", "_", text).strip("_")[:50]
+
+
 def numbered_name(position: int, count: int, name: str) -> str:
-    """Make a file name from a user's text. The number keeps two names from sharing a file."""
-    safe = re.sub(r"[^\w+-]+", "_", name).strip("_")[:50]
-    return f"{position + 1:0{len(str(count))}}_{safe}".rstrip("_")
+    """Make a type's file name. The number keeps two names from sharing a file."""
+    return f"{position + 1:0{len(str(count))}}_{safe_name(name)}".rstrip("_")
+
+
+def describe_written(paths: Sequence[Path]) -> str:
+    """Tell the user what an export wrote."""
+    if len(paths) == 1:
+        return f"Wrote {paths[0]}."
+    return f"Wrote {len(paths):,} files in {paths[0].parent}."

@@ -1,23 +1,33 @@
 """Every kind of figure by name, and the writing of many at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner, spans
-from cytoatlas.errors import InputError
+from cytoatlas.errors import InputError, check_choice
 from cytoatlas.io.anatomy import Anatomy
-from cytoatlas.io.files import PathLike, as_path, numbered_name, refuse_existing
+from cytoatlas.io.files import PathLike, as_path, numbered_name, refuse_existing, safe_name
 from cytoatlas.io.study import as_assessment
 from cytoatlas.plot import projections, regions, slices, stability
 from cytoatlas.plot.saving import check_options, save
 from cytoatlas.stability.assessment import KINDS, Assessment
+from cytoatlas.stability.halves import THRESHOLDS
 
 TYPES_PER_SHEET = 66
+_BY_REGION = ("annotation", "level", "by", "hemisphere")
+_USUAL = {
+    "annotation": None,
+    "level": "major",
+    "by": "fraction",
+    "hemisphere": "both",
+    "threshold": THRESHOLDS[0],
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,8 @@ class FigureKind:
         Whether there is one for each type.
     tests
         The tests whose results `draw` takes in place of the fit.
+    takes
+        The options of `write_figures` that apply to it.
     """
 
     title: str
@@ -37,7 +49,7 @@ class FigureKind:
     of_type: bool = True
     tests: tuple[str, ...] = ()
     needs_annotation: bool = False
-    takes_anatomy: bool = False
+    takes: tuple[str, ...] = ()
 
     def lacks(self, assessment: Assessment) -> list[str]:
         """Name what it needs and the assessment does not have."""
@@ -56,12 +68,17 @@ FIGURES: dict[str, FigureKind] = {
         "Section through the top region",
         slices.top_section,
         needs_annotation=True,
-        takes_anatomy=True,
+        takes=("anatomy", "annotation", "level"),
     ),
-    "sections": FigureKind("Series of sections", slices.sections, takes_anatomy=True),
-    "region_bars": FigureKind("Region bar chart", regions.region_bars, needs_annotation=True),
+    "sections": FigureKind("Series of sections", slices.sections, takes=("anatomy",)),
+    "region_bars": FigureKind(
+        "Region bar chart", regions.region_bars, needs_annotation=True, takes=_BY_REGION
+    ),
     "probability": FigureKind(
-        "Density, probability and thresholded", projections.probability, tests=("split_half",)
+        "Density, probability and thresholded",
+        projections.probability,
+        tests=("split_half",),
+        takes=("threshold",),
     ),
     "overlaps": FigureKind("Overlaps under sub-sampling", stability.overlaps, tests=("subsample",)),
     "localization": FigureKind(
@@ -72,7 +89,11 @@ FIGURES: dict[str, FigureKind] = {
     ),
     "sheet": FigureKind("Sheet of all types", projections.sheet, of_type=False),
     "heat_map": FigureKind(
-        "Heat map of types by region", regions.heat_map, of_type=False, needs_annotation=True
+        "Heat map of types by region",
+        regions.heat_map,
+        of_type=False,
+        needs_annotation=True,
+        takes=_BY_REGION,
     ),
     "chance": FigureKind(
         "The panel against chance", stability.chance, of_type=False, tests=("chance",)
@@ -103,6 +124,7 @@ def write_figures(
     height_mm: float | None = None,
     dpi: float = 300,
     anatomy: Anatomy | None = None,
+    options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     runner: Runner | None = None,
 ) -> list[Path]:
@@ -114,6 +136,9 @@ def write_figures(
         Keys of `FIGURES`; by default all that can be drawn.
     types
         For the kinds that show one type; by default all.
+    options
+        ``annotation``, ``level``, ``by``, ``hemisphere`` and ``threshold``, for the kinds that
+        take them. Those that are not the defaults go into the files' names.
     """
     assessment, folder, runner = as_assessment(assessment), as_path(folder), runner or Runner()
     fit = assessment.fit
@@ -122,10 +147,14 @@ def write_figures(
     if kinds is None:
         kinds = [key for key, kind in FIGURES.items() if kind.is_available(assessment)]
     columns = range(len(fit.types)) if types is None else [fit.type_index(t) for t in types]
+    for name in options or {}:
+        check_choice("An option", name, _USUAL)
     drawings = {
         folder / f"{stem}.{format}": draw
         for key in kinds
-        for stem, draw in _plan(key, assessment, columns, anatomy).items()
+        for stem, draw in _plan(
+            key, assessment, columns, {"anatomy": anatomy, **(options or {})}
+        ).items()
     }
     refuse_existing([] if overwrite else drawings)
     if any(FIGURES[key].needs_annotation for key in kinds):
@@ -134,8 +163,18 @@ def write_figures(
     return [write(drawings[path](), path) for path in runner.each("Drawing figures", [*drawings])]
 
 
+def name_with_options(stem: str, options: Mapping[str, Any]) -> str:
+    """Add the options that are not the defaults to a file's name."""
+    unusual = {name: v for name, v in options.items() if name in _USUAL and v != _USUAL[name]}
+    if "annotation" in unusual:
+        unusual["annotation"] = unusual["annotation"].source.label
+    if "level" in unusual:
+        unusual["level"] = "labels" if unusual["level"] is None else f"level {unusual['level']}"
+    return "_".join([stem, *(safe_name(str(value)) for value in unusual.values())])
+
+
 def _plan(
-    key: str, assessment: Assessment, columns: Sequence[int], anatomy: Anatomy | None
+    key: str, assessment: Assessment, columns: Sequence[int], options: Mapping[str, Any]
 ) -> dict[str, Callable[[], Figure]]:
     """Return how to draw each figure of one kind, by its file's stem."""
     if key not in FIGURES:
@@ -144,7 +183,8 @@ def _plan(
     if lacking := kind.lacks(assessment):
         raise InputError(f"The figure {key!r} needs {' and '.join(lacking)}.")
     inputs = [getattr(assessment, name) for name in kind.tests or ("fit",)]
-    draw = partial(kind.draw, *inputs, **({"anatomy": anatomy} if kind.takes_anatomy else {}))
+    taken = {name: options[name] for name in kind.takes if name in options}
+    draw, key = partial(kind.draw, *inputs, **taken), name_with_options(key, taken)
     if kind.of_type:
         stems = {names[t]: numbered_name(t, len(names), names[t]) for t in columns}
         return {f"{stem}_{key}": partial(draw, name) for name, stem in stems.items()}

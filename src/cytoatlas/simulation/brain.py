@@ -10,7 +10,7 @@ from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.scale import log_cpm
 from cytoatlas.simulation.anatomy import coordinates, simulated_annotation
 
-# type: its family, and its density in each region that it lives in
+# Each type's family, and its density in each region that it lives in.
 HOMES: dict[str, tuple[str, dict[str, float]]] = {
     "Upper-layer pyramidal cells": ("excitatory", {"CTXu": 1.0, "PIR": 0.5}),
     "Deep-layer pyramidal cells": ("excitatory", {"CTXd": 1.0}),

@@ -12,16 +12,19 @@ Index = tuple[int, ...]
 
 
 def brightest_on_ray(
-    start: Floats, end: Floats, shown: Floats | None, brain: Bools
+    start: Floats, end: Floats, shown: Sequence[tuple[Floats, float]], brain: Bools
 ) -> Index | None:
-    """Return the voxel that a maximum projection shows on a ray, or else the nearest one."""
+    """Return the voxel that a maximum projection shows on a ray, or else the nearest one.
+
+    `shown` holds each visible map with the top of its colour scale.
+    """
     steps = np.linspace(start, end, int(2 * np.linalg.norm(end - start)) + 2)
     voxels = np.rint(steps).astype(np.intp).clip(0, np.subtract(brain.shape, 1))
     voxels = voxels[brain[tuple(voxels.T)]]
     if not len(voxels):
         return None
-    best = 0 if shown is None else np.nan_to_num(shown[tuple(voxels.T)]).clip(min=0).argmax()
-    return tuple(voxels[best].tolist())
+    brightness = [np.nan_to_num(volume[tuple(voxels.T)] / (top or 1)) for volume, top in shown]
+    return tuple(voxels[np.max([np.zeros(len(voxels)), *brightness], axis=0).argmax()].tolist())
 
 
 def describe_place(space: Workspace, index: Sequence[int]) -> list[str]:

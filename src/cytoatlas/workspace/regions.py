@@ -20,6 +20,11 @@ class Selected(NamedTuple):
     label_ids: tuple[int, ...]
     hemisphere: Hemisphere
 
+    @property
+    def title(self) -> str:
+        """Its name, with the side if only one is meant."""
+        return self.region.name + f" ({self.hemisphere})" * (self.hemisphere != "both")
+
     def mask(self) -> Bools:
         """Return its voxels as (ap, dv, lr)."""
         annotation = self.annotation
@@ -43,12 +48,16 @@ class RegionChoice:
         self.isolated = False
 
     def use(self, annotation: Annotation | None) -> None:
-        """Take other regions, which ends the selection."""
-        if annotation is not self.annotation:
+        """Take other regions. The selection ends, unless they are a new state of the same."""
+        if annotation is not (before := self.annotation):
+            selected = self.selected
             self.annotation, self.selected = annotation, None
             self.level = "major" if annotation and annotation.regions.depth else None
             self.annotation_changed.emit()
             self.selected_changed.emit()
+            same = before and annotation and before.source.label == annotation.source.label
+            if same and annotation and selected and selected.region.id in annotation.regions:
+                self.select(selected.region.id)
 
     def rank_over(self, level: Level, hemisphere: Hemisphere) -> None:
         """Choose the partition and the side that statistics are taken over."""
