@@ -22,6 +22,7 @@ from cytoatlas.workspace.model import DOMINANT, Workspace
 
 _REBUILT = ("labels", "shell", DOMINANT)  # the other roles' layers have their data swapped
 _HEIGHTS = {"labels": -4, "shell": -3, "region": -2, DOMINANT: -1, "map": 1}  # the rest are 0
+_PAUSE_MS = 10  # between slow steps, so that input and other timers get their turn
 _scenes: "weakref.WeakKeyDictionary[Any, Scene]" = weakref.WeakKeyDictionary()
 
 
@@ -92,7 +93,7 @@ class Scene(QObject):
             return
         if self._steps:
             self._steps.popleft()(viewer)
-            self._update_soon()
+            self._soon.start(_PAUSE_MS)
             return
         self._adopt(viewer)
         wishes = wishes_of(self.workspace)
@@ -133,7 +134,7 @@ class Scene(QObject):
 
     def _build(self, role: str, describe: Callable[[], LayerSpec]) -> None:
         self._building = role
-        worker = FunctionWorker(lambda: napari.layers.Layer.create(*describe()))
+        worker = FunctionWorker(partial(_new_layer, describe))
         worker.returned.connect(self._queue_insertion)
         worker.finished.connect(self._on_built)
         worker.start()
@@ -141,7 +142,7 @@ class Scene(QObject):
     def _queue_insertion(self, layer: Any) -> None:
         insertion = partial(self._insert, str(self._building), layer)
         marks = [partial(camera.add_side_mark, side) for side in camera.SIDES]
-        first_time = [camera.go_3d, _collect_garbage, insertion, camera.frame_brain, *marks]
+        first_time = [_collect_garbage, camera.go_3d, insertion, camera.frame_brain, *marks]
         self._steps.extend([insertion] if self._framed else first_time)  # type: ignore[arg-type]
         self._framed = True
 
@@ -253,8 +254,17 @@ class Scene(QObject):
             self._layers["shell"].visible = in_3d
 
 
+def _new_layer(describe: Callable[[], LayerSpec]) -> Any:
+    layer = napari.layers.Layer.create(*describe())
+    # Our labels are not for painting, and these tools' previews are slow to add.
+    for tool in ("polygon", "brush_stroke"):
+        if preview := getattr(layer, "_overlays", {}).get(tool):
+            preview.visible = False
+    return layer
+
+
 def _collect_garbage(_: napari.Viewer) -> None:
-    gc.collect()  # one is due after loading, and would else lengthen napari's slowest step
+    gc.collect()  # one is due after loading, and would else fall into one of the slow steps
 
 
 def _swap(layer: Any, spec: LayerSpec) -> None:
