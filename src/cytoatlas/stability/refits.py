@@ -1,13 +1,12 @@
 """How each test refits a chunk of voxels, and what it tallies. This module loads numba."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from cytoatlas.arrays import Bools, Floats, Ints, take_columns
-from cytoatlas.density.result import Fit
 from cytoatlas.engine.chunk import Chunk
 from cytoatlas.engine.lanes import padded
 from cytoatlas.engine.runner import one_blas_thread
@@ -19,14 +18,15 @@ from cytoatlas.stability.noise import MixingNoise
 from cytoatlas.stability.overlaps import Overlaps
 from cytoatlas.stability.subsampling import Subsampling
 from cytoatlas.stability.tallies import add_halves, add_overlaps, relative_residuals
-from cytoatlas.stability.trials import Arrays, Test
+from cytoatlas.stability.trials import Arrays, Result, Test
 
 
-class _Refits:
+class _Refits(Generic[Result]):
     """Reads chunks, and keeps each one's product with the fit's own profiles once it is known."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit, self.profiles = fit, fit.problem.profiles
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        self.fit, self.profiles = result.fit, result.fit.problem.profiles
         with one_blas_thread():
             self.whole = Solver(self.profiles)
         self._products: dict[int, Floats] = {}
@@ -60,12 +60,8 @@ def _tally_overlaps(
     }
 
 
-class _SubsamplingTest(_Refits):
+class _SubsamplingTest(_Refits[Subsampling]):
     """Refits on some of the genes."""
-
-    def __init__(self, result: Subsampling) -> None:
-        super().__init__(result.fit)
-        self._result = result
 
     def draw(self, trial: int) -> tuple[Ints, Solver]:
         genes = self._result.gene_set(trial)
@@ -85,12 +81,8 @@ class _Mixture(NamedTuple):
     rest: csr_array
 
 
-class _NoiseTest(_Refits):
+class _NoiseTest(_Refits[MixingNoise]):
     """Refits with mixed profiles, whose product follows from the fit's own."""
-
-    def __init__(self, result: MixingNoise) -> None:
-        super().__init__(result.fit)
-        self._result = result
 
     def draw(self, trial: int) -> _Mixture:
         mixing = self._result.mixing(trial)
@@ -113,12 +105,8 @@ class _NoiseTest(_Refits):
         return _tally_overlaps(self._result, rows, map(refit, trials))
 
 
-class _SplitHalfTest(_Refits):
+class _SplitHalfTest(_Refits[SplitHalves]):
     """Refits on two halves of the genes. One half's product is the whole less the other's."""
-
-    def __init__(self, result: SplitHalves) -> None:
-        super().__init__(result.fit)
-        self._result = result
 
     def draw(self, trial: int) -> list[tuple[Ints, Solver]]:
         return [(genes, Solver(self.profiles[:, genes])) for genes in self._result.halves(trial)]
@@ -141,12 +129,11 @@ class _SplitHalfTest(_Refits):
         return {"counts": counts}, {"moments": np.array(moments)}
 
 
-class _ShuffleTest(_Refits):
+class _ShuffleTest(_Refits[Chance]):
     """Refits with the panel's gene names shuffled."""
 
     def __init__(self, result: Chance) -> None:
-        super().__init__(result.fit)
-        self._result = result
+        super().__init__(result)
         self._residual = result.fit.residual
 
     def draw(self, trial: int) -> Solver:
