@@ -65,7 +65,7 @@ def test_another_fit_keeps_the_earlier_one(phantom, tmp_path):
     earlier = ca.save(second, folder)
     assert (ca.load(folder).fit.hash, ca.load(earlier).fit.hash) == (second.hash, first.hash)
     assert (earlier / "region_table.csv").exists()
-    assert sorted(p.name for p in folder.iterdir()) == [
+    assert sorted(p.name for p in folder.glob("[!.]*")) == [
         "earlier",
         "fit.npz",
         "notes.txt",

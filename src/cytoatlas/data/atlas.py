@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cytoatlas.arrays import Bools, Floats, Ints, as_float_matrix, read_only
+from cytoatlas.data.aliases import Aliases
 from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.genes import average_repeats
 from cytoatlas.data.grid import Grid
@@ -17,7 +18,10 @@ from cytoatlas.errors import InputError
 
 
 class Rows(Protocol):
-    """A (voxels, genes) array of floats, wherever it lives, that can be read by rows."""
+    """A (voxels, genes) array of floats, wherever it lives, that can be read by rows.
+
+    The index is a slice, rising row numbers, or a pair of slices of rows and columns.
+    """
 
     def __getitem__(self, rows: Any, /) -> Floats: ...
 
@@ -34,6 +38,8 @@ class Atlas:
         (ap, dv, lr): the voxels of the brain.
     known_hash
         Stands in for `hash`, so that expression on disk need not be read for it.
+    aliases
+        Other names of genes, for matching them with a panel's.
     """
 
     expression: Rows
@@ -43,6 +49,7 @@ class Atlas:
     annotation: Annotation | None
     source: Source
     known_hash: str | None = None
+    aliases: Aliases | None = None
 
     @classmethod
     def from_matrix(

@@ -1,8 +1,8 @@
 """The transcriptomes of a set of cell types."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -30,6 +30,15 @@ class Panel:
         Unique names: a repeated one becomes "name (2)".
     scale
         What the values were before: "counts" or "log".
+    tissue
+        The regions that the cells were taken from, which a fit keeps to. None was given if
+        it is empty, and the panel is then taken to cover the whole brain.
+    origins
+        The region that each type was taken from, where that is known.
+    cell_counts
+        How many cells each type's mean was taken over, where that is known.
+    taxonomy
+        For each coarser level, such as "class": the group of each type.
     """
 
     profiles: Floats
@@ -37,6 +46,10 @@ class Panel:
     genes: tuple[str, ...]
     scale: Scale
     source: Source
+    tissue: tuple[str | int, ...] = ()
+    origins: Mapping[str, str] = field(default_factory=dict)
+    cell_counts: tuple[int, ...] = ()
+    taxonomy: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def from_matrix(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,10 @@ class Source:
         Whether it is made-up data, which every view must say.
     volume_genes
         For an atlas: the gene of each volume in its file, repeats included.
+    gene_ids
+        The Entrez and Ensembl ids of each gene that has any, as text.
+    repeat_agreement
+        For an atlas: the correlation between the experiments of each gene that has several.
     """
 
     label: str
@@ -39,6 +43,8 @@ class Source:
     notes: tuple[str, ...] = ()
     simulated: bool = False
     volume_genes: tuple[str, ...] = ()
+    gene_ids: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    repeat_agreement: Mapping[str, float] = field(default_factory=dict)
 
 
 def fingerprint(description: object, arrays: Iterable[NDArray[Any]]) -> str:

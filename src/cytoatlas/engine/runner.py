@@ -7,15 +7,17 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy  # noqa: F401, ICN001 - loads the BLAS that the controller has to find
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from cytoatlas.errors import Cancelled, InputError
 
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
+Pieces = TypeVar("Pieces", bound=tuple[NDArray[Any], ...])
 
 
 class Progress(NamedTuple):
@@ -92,6 +94,24 @@ class Runner:
                     yield in_flight.popleft().result()
             finally:
                 pool.shutdown(cancel_futures=True)
+
+    def spread(
+        self,
+        stage: str,
+        work: Callable[[Chunk], Pieces],
+        chunks: Sequence[Chunk],
+        identity: Callable[[], str],
+    ) -> Generator[Pieces, None, None]:
+        """Like `map`, for work that may run on other machines or be resumed from a checkpoint.
+
+        Parameters
+        ----------
+        work
+            Can be pickled, with the data that it needs. It changes nothing outside itself.
+        identity
+            Returns a fingerprint of all that the results depend on.
+        """
+        return self.map(stage, work, chunks)
 
 
 def spans(count: int, size: int) -> list[slice]:

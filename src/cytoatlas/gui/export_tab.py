@@ -27,10 +27,11 @@ from cytoatlas.gui.study_box import StudyBox
 from cytoatlas.io.anatomy import read_anatomy
 from cytoatlas.io.export import write_dominant, write_maps, write_table
 from cytoatlas.io.files import describe_written
+from cytoatlas.io.study import Study
 from cytoatlas.plot.catalogue import FIGURES, name_with_options, write_figures
 from cytoatlas.plot.report import write_report
 from cytoatlas.stability.assessment import Assessment
-from cytoatlas.workspace.model import DOMINANT, Workspace
+from cytoatlas.workspace.model import DOMINANT, ReadyFit, Workspace
 
 _VOLUMES = "Volumes (*.nrrd *.nii *.nii.gz);;All files (*)"
 
@@ -69,11 +70,15 @@ class ExportTab(QWidget):
             "report": _button("Report", "One HTML page on the whole study", self._report),
         }
         self.buttons["figure"].setStyleSheet("font-weight: bold;")
-        self.study = StudyBox(workspace, jobs)
+        self.study = StudyBox(jobs, lambda: workspace.assessment, _ready_fit, self._take_fit)
         self._lay_out()
         jobs.busy_changed.connect(self.setDisabled)
         workspace.tests_changed.connect(self._show_results)
         self._show_results()
+
+    def _take_fit(self, ready: ReadyFit) -> str:
+        self._workspace.set_fit(ready)
+        return f"Opened {ready.assessment.fit.summary()}."
 
     def _lay_out(self) -> None:
         sizes = self.width_mm, self.height_mm, self.dpi, *self.pixels
@@ -192,3 +197,7 @@ def _button(text: str, tooltip: str, action: Callable[[], None]) -> QPushButton:
     button.setToolTip(tooltip)
     button.clicked.connect(action)
     return button
+
+
+def _ready_fit(study: Study, runner: Runner) -> ReadyFit:
+    return ReadyFit.prepare(study.require_assessment(), runner)

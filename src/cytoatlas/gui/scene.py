@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import napari
+from psygnal import SignalInstance
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 from superqt.utils import FunctionWorker
 
@@ -16,7 +17,7 @@ from cytoatlas.gui import camera
 from cytoatlas.gui.contributions import HANDOVER
 from cytoatlas.gui.looks import LayerSpec
 from cytoatlas.gui.pointer import Pointer
-from cytoatlas.gui.wishes import caption_of, wishes_of
+from cytoatlas.gui.wishes import Wish, caption_of, wishes_of
 from cytoatlas.workspace.inputs import Inputs
 from cytoatlas.workspace.model import DOMINANT, Workspace
 
@@ -46,6 +47,7 @@ class Scene(QObject):
         self._layers: dict[str, Any] = {}
         self._keys: dict[str, Hashable] = {}
         self._deleted: set[str] = set()
+        self._wishers: list[Callable[[Workspace], dict[str, Wish]]] = [wishes_of]
         self._framed = self._isolating = False
         self._building: str | None = None
         # Each takes napari up to 0.15 s, so each gets its own turn of the event loop.
@@ -87,6 +89,15 @@ class Scene(QObject):
         """Return the layer in a role, such as "labels" or "map", if it is in the viewer."""
         return self._layers.get(role)
 
+    def attach(
+        self, wishes: Callable[[Workspace], dict[str, Wish]], changed: SignalInstance
+    ) -> None:
+        """Also show the layers that a further dock calls for, and follow their changes."""
+        if wishes not in self._wishers:
+            self._wishers.append(wishes)
+            changed.connect(self._update_soon)
+            self._update_soon()
+
     def update(self) -> None:
         """Take a step towards the workspace's state. A new layer is built in a worker."""
         if (viewer := self._viewer()) is None or self._building is not None:
@@ -96,7 +107,7 @@ class Scene(QObject):
             self._soon.start(_PAUSE_MS)
             return
         self._adopt(viewer)
-        wishes = wishes_of(self.workspace)
+        wishes = {role: w for ask in self._wishers for role, w in ask(self.workspace).items()}
         previewing = "map" not in wishes and self._keys.get("preview") is self.workspace.shown_atlas
         for role in [role for role in self._keys if role not in wishes]:
             if not (role == "preview" and previewing):

@@ -16,7 +16,7 @@ from cytoatlas.errors import InputError, check_choice
 from cytoatlas.io import study
 from cytoatlas.io.files import PathLike, as_path, numbered_name, refuse_existing, writing
 from cytoatlas.io.nifti import SIMULATED, write_nifti
-from cytoatlas.stability.assessment import KINDS, Assessment
+from cytoatlas.stability.assessment import Assessment
 from cytoatlas.stability.halves import THRESHOLDS
 from cytoatlas.stability.maps import MAPS, map_volume
 from cytoatlas.stability.overlaps import Overlaps
@@ -114,7 +114,7 @@ def write_dominant(
 
 
 def save_with_tables(
-    result: study.Saveable,
+    result: study.Saveable | study.Analysis,
     folder: PathLike,
     *,
     level: Level = None,
@@ -122,26 +122,35 @@ def save_with_tables(
     nifti: bool = False,
     runner: Runner,
 ) -> Path | None:
-    """Save a study as `save` does, and put its tables, and on request its maps, beside it.
+    """Save a study as `save` does, with its tables, and on request its maps, in the same step.
 
     A region table that is there already stays, unless a `level` is given.
     """
-    assessment, folder = study.as_assessment(result), as_path(folder)
-    fit = assessment.fit.complete(runner)
+
+    def write_beside(draft: Path) -> None:
+        if isinstance(result, study.Analysis):
+            tables, simulated = dict(result.tables()), False
+        else:
+            assessment = study.as_assessment(result)
+            tables = _fit_tables(assessment, as_path(folder), level)
+            simulated = assessment.fit.simulated
+            if nifti:
+                write_maps(assessment, draft / study.MAPS, runner=runner)
+        for name, table in (tables | dict(extra or {})).items():
+            write_table(table, draft / name, simulated=simulated)
+
+    return study.save(result, folder, runner=runner, beside=write_beside)
+
+
+def _fit_tables(assessment: Assessment, folder: Path, level: Level) -> dict[str, pd.DataFrame]:
+    fit = assessment.fit
     tables = {study.GENE_TABLE: fit.match.table(), study.TYPE_TABLE: type_table(fit)}
-    if fit.atlas.annotation is not None or level is not None:
+    kept = study.holds(folder, fit) and (folder / study.REGION_TABLE).exists()
+    if level is not None or (fit.atlas.annotation is not None and not kept):
         tables[study.REGION_TABLE] = region_table(fit, level=level)
-    earlier = study.save(assessment, folder, runner=runner)
-    if 0 < len(assessment.results) < len(KINDS):
-        assessment = study.load(folder).require_assessment()  # with the tests that it had
-    tables |= _stability_tables(assessment) | dict(extra or {})
-    if level is None and (folder / study.REGION_TABLE).exists():
-        tables.pop(study.REGION_TABLE, None)
-    for name, table in tables.items():
-        write_table(table, folder / name, overwrite=True, simulated=fit.simulated)
-    if nifti:
-        write_maps(fit, folder / study.MAPS, overwrite=True, runner=runner)
-    return earlier
+    if assessment.results and study.holds(folder, fit):
+        assessment = study.with_saved_tests(assessment, folder)
+    return tables | _stability_tables(assessment)
 
 
 def _stability_tables(assessment: Assessment) -> dict[str, pd.DataFrame]:

@@ -22,6 +22,7 @@ from cytoatlas.io.archive import Arrays, read_archive, write_archive
 from cytoatlas.io.files import PathLike, as_path
 from cytoatlas.io.stored_expression import StoredExpression, changed_expression
 
+_ABOUT_PANEL = ("tissue", "origins", "cell_counts", "taxonomy")
 _DERIVED = ("correlation", "residuals")
 
 
@@ -45,6 +46,7 @@ def write_fit(fit: Fit, path: Path) -> None:
             "genes": panel.genes,
             "scale": panel.scale,
             "hash": panel.hash,
+            "about": {name: getattr(panel, name) for name in _ABOUT_PANEL},
             "source": asdict(panel.source),
         },
     }
@@ -74,7 +76,8 @@ def read_fit(path: Path, expression: PathLike | Atlas | None) -> Fit:
         atlas = _with_expression(_atlas(description, arrays), expression)
         saved = description["panel"]
         names = tuple(saved["types"]), tuple(saved["genes"])
-        panel = Panel(read_only(arrays["profiles"]), *names, saved["scale"], _source(saved))
+        profiles, about = read_only(arrays["profiles"]), _with_tuples(saved["about"])
+        panel = Panel(profiles, *names, saved["scale"], _source(saved), **about)
         settings = Settings(**_with_tuples(description["settings"]))
         match = GeneMatch(**description["match"])
         problem = Problem(atlas, panel, settings, tuple(description["genes"]), match)

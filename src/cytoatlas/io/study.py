@@ -2,11 +2,15 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib import import_module
 from itertools import count
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import pandas as pd
 
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.density.result import Fit
@@ -16,6 +20,7 @@ from cytoatlas.io.archive import read_archive
 from cytoatlas.io.files import PARTIAL_SUFFIX, PathLike, as_path, naming_write_faults, writing
 from cytoatlas.io.stored_fit import read_fit, write_fit
 from cytoatlas.io.stored_tests import read_test, write_test
+from cytoatlas.io.transaction import OWN_FILES, Draft, locked, transaction
 from cytoatlas.stability.assessment import KINDS, Assessment
 from cytoatlas.stability.trials import TrialResult
 
@@ -32,15 +37,27 @@ ORIGIN_TABLE = "origin_ranks.csv"
 MAPS = "maps"
 VERDICTS = "verdicts.csv"
 BOUND_TABLE = "error_bound.csv"
-_TABLES = (".csv", "_localization.csv")  # of each test
-_MADE_FROM_FIT = (
-    *(REGION_TABLE, TYPE_TABLE, GENE_TABLE, ORIGIN_TABLE, MAPS, VERDICTS, BOUND_TABLE),
-    *(name + ending for name in KINDS for ending in (".npz", *_TABLES)),
-)
+_FIT_TABLES = (REGION_TABLE, TYPE_TABLE, GENE_TABLE, ORIGIN_TABLE, BOUND_TABLE, MAPS)
+_CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini", *OWN_FILES)
 
 Saveable = Fit | Assessment | TrialResult
+Beside = Callable[[Path], None]  # writes tables or maps into a folder, within the same step
 
-_CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+@runtime_checkable
+class Analysis(Protocol):
+    """A result that stands on its own. The module ``io.stored_<kind>`` writes and reads it."""
+
+    @property
+    def kind(self) -> str:
+        """Such as "cell_mapping". It names the result's file, and starts its tables' names."""
+
+    @property
+    def hash(self) -> str:
+        """A fingerprint of its inputs and settings."""
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        """Return what belongs beside it as CSV, by file name."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +66,22 @@ class Study:
 
     path: Path
     assessment: Assessment | None
+    expression: PathLike | Atlas | None = None
 
     @property
     def fit(self) -> Fit | None:
         """The fit."""
         return None if self.assessment is None else self.assessment.fit
+
+    @cached_property
+    def cell_mapping(self) -> Any:
+        """The mapped cells."""
+        return self._analysis("cell_mapping")
+
+    @cached_property
+    def gene_models(self) -> Any:
+        """The gene models."""
+        return self._analysis("gene_models")
 
     def require_assessment(self) -> Assessment:
         """Return the fit with its tests, or say that there is no fit."""
@@ -61,9 +89,19 @@ class Study:
             raise InputError(f"The study {self.path} holds no fit.")
         return self.assessment
 
+    def _analysis(self, kind: str) -> Any:
+        path = self.path / f"{kind}.npz"
+        return _storage(kind).read(path, self.expression) if path.exists() else None
 
-def save(result: Saveable, folder: PathLike, *, runner: Runner | None = None) -> Path | None:
-    """Save a fit, a test or an assessment in a new or empty folder, or add it to a study.
+
+def save(
+    result: Saveable | Analysis,
+    folder: PathLike,
+    *,
+    runner: Runner | None = None,
+    beside: Beside | None = None,
+) -> Path | None:
+    """Save a result in a new or empty folder, or add it to a study, whole or not at all.
 
     Returns
     -------
@@ -71,30 +109,70 @@ def save(result: Saveable, folder: PathLike, *, runner: Runner | None = None) ->
         If this replaced other results: the study under ``earlier/`` that now holds those.
     """
     runner, folder = runner or Runner(), check_destination(folder)
-    assessment = as_assessment(result)
-    fit, tests = assessment.fit, {f"{test.name}.npz": test for test in assessment.results}
-    fit.complete(runner)
+    if isinstance(result, Analysis):
+        write = partial(_write_analysis, result)
+    else:
+        as_assessment(result).fit.complete(runner)
+        write = partial(_write_assessment, as_assessment(result))
     runner.report("Saving")
-    _mark(folder)
     with naming_write_faults(folder):
-        saved = {name: _saved_hash(folder / name) for name in (FIT_FILE, *tests)}
-        replaced = [name for name, test in tests.items() if saved[name] not in (None, test.hash)]
-        tables = [name.removesuffix(".npz") + ending for name in replaced for ending in _TABLES]
-        replaced += [name for name in (*tables, VERDICTS) if replaced and (folder / name).exists()]
-        if new_fit := saved[FIT_FILE] != fit.hash:
-            replaced = [name for name in _MADE_FROM_FIT if (folder / name).exists()]
-        earlier = None
-        if saved[FIT_FILE] is not None and (new_fit or replaced):
-            earlier = _next_earlier(folder)
-        with _set_aside(folder, earlier, replaced):
-            # Tests go first: beside another fit they are ignored, so the fit's file decides.
-            for name, test in tests.items():
-                if new_fit or saved[name] != test.hash:
-                    write_test(test, folder / name)
-                    (folder / VERDICTS).unlink(missing_ok=True)  # it lacks this test
-            if new_fit or fit.problem.is_open:  # which has checked the expression's place
-                write_fit(fit, folder / FIT_FILE)
+        folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder, runner):
+        _mark(folder)
+        with transaction(folder) as draft:
+            earlier = _set_aside(folder, draft, write(folder, draft.folder))
+            if beside is not None:
+                beside(draft.folder)
     return earlier
+
+
+def _write_analysis(result: Analysis, folder: Path, draft: Path) -> list[str]:
+    """Write to the draft, and return the names of what that replaces."""
+    name = f"{result.kind}.npz"
+    _storage(result.kind).write(result, draft / name)
+    is_new = _saved_hash(folder / name) not in (None, result.hash)
+    return _files_of(result.kind, folder) if is_new else []
+
+
+def _write_assessment(assessment: Assessment, folder: Path, draft: Path) -> list[str]:
+    """Write to the draft what the folder lacks, and return the names of what that replaces."""
+    fit, replaced = assessment.fit, []
+    if new_fit := not holds(folder, fit):
+        replaced = [FIT_FILE, *_FIT_TABLES, VERDICTS]
+        replaced += [name for kind in KINDS for name in _files_of(kind, folder)]
+    if new_fit or fit.problem.is_open:  # which has checked the expression's place
+        write_fit(fit, draft / FIT_FILE)
+    for test in assessment.results:
+        saved = None if new_fit else _saved_hash(folder / f"{test.name}.npz")
+        if saved != test.hash:
+            write_test(test, draft / f"{test.name}.npz")
+            replaced += [VERDICTS, *(_files_of(test.name, folder) if saved is not None else ())]
+    return [name for name in dict.fromkeys(replaced) if (folder / name).exists()]
+
+
+def _files_of(name: str, folder: Path) -> list[str]:
+    patterns = (f"{name}.npz", f"{name}.csv", f"{name}_*.csv")
+    return [path.name for pattern in patterns for path in folder.glob(pattern)]
+
+
+def _set_aside(folder: Path, draft: Draft, names: list[str]) -> Path | None:
+    """Make replaced results a study of their own. A replaced table alone is dropped."""
+    if not any(name.endswith(".npz") for name in names):
+        for name in names:
+            draft.retire(name)
+        return None
+    places = (Path(EARLIER, str(number)) for number in count(1))
+    earlier = next(place for place in places if not (folder / place).exists())
+    _mark(draft.folder / earlier)
+    for name in names:
+        draft.retire(name, earlier)
+    if FIT_FILE not in names and any(f"{kind}.npz" in names for kind in KINDS):
+        shutil.copyfile(folder / FIT_FILE, draft.folder / earlier / FIT_FILE)
+    return folder / earlier
+
+
+def _storage(kind: str) -> Any:
+    return import_module(f"cytoatlas.io.stored_{kind}")
 
 
 def as_assessment(result: Saveable) -> Assessment:
@@ -120,13 +198,26 @@ def load(folder: PathLike, *, expression: PathLike | Atlas | None = None) -> Stu
         cause = f"is not a study: it has no {MARKER}" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {cause}.")
     _check_version(folder)
-    if not (folder / FIT_FILE).exists():
-        return Study(folder, None)
-    assessment = Assessment(read_fit(folder / FIT_FILE, expression))
-    for path in (folder / f"{name}.npz" for name in KINDS):
-        if path.exists() and (test := read_test(path, assessment.fit)):
+    with locked(folder, Runner()):
+        if not (folder / FIT_FILE).exists():
+            return Study(folder, None, expression)
+        fit = read_fit(folder / FIT_FILE, expression)
+        return Study(folder, with_saved_tests(Assessment(fit), folder), expression)
+
+
+def with_saved_tests(assessment: Assessment, folder: Path) -> Assessment:
+    """Add the folder's tests of the same fit, where the assessment has none of their kind."""
+    for kind in KINDS:
+        path = folder / f"{kind}.npz"
+        wanted = getattr(assessment, kind) is None and path.exists()
+        if wanted and (test := read_test(path, assessment.fit)):
             assessment = assessment.with_result(test)
-    return Study(folder, assessment)
+    return assessment
+
+
+def holds(folder: Path, fit: Fit) -> bool:
+    """Tell whether this is the fit that a study holds."""
+    return _saved_hash(folder / FIT_FILE) == fit.hash
 
 
 def describe_saved(folder: PathLike, earlier: Path | None) -> str:
@@ -192,29 +283,3 @@ def _saved_hash(path: Path) -> str | None:
             return str(description["hash"])
     except InputError:
         return "" if path.exists() else None
-
-
-def _next_earlier(folder: Path) -> Path:
-    return next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
-
-
-@contextmanager
-def _set_aside(folder: Path, earlier: Path | None, names: Sequence[str]) -> Iterator[None]:
-    """Move these files to a study of their own with a copy of the fit, and back after a fault."""
-    if earlier is None:
-        yield
-        return
-    moved: list[str] = []
-    try:
-        with (folder / FIT_FILE).open("rb") as old, writing(earlier / FIT_FILE) as copy:
-            shutil.copyfileobj(old, copy)
-        _mark(earlier)
-        for name in names:
-            (folder / name).rename(earlier / name)
-            moved.append(name)
-        yield
-    except (InputError, OSError):  # after any other stop, the copy may be the only one
-        for name in moved:
-            (earlier / name).replace(folder / name)
-        shutil.rmtree(earlier, ignore_errors=True)
-        raise

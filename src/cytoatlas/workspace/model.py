@@ -1,7 +1,8 @@
 """What one viewer is working on: inputs, results and selection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from cytoatlas.stability.halves import THRESHOLDS
 from cytoatlas.stability.maps import is_available
 from cytoatlas.workspace.inputs import Inputs
 from cytoatlas.workspace.regions import RegionChoice
+
+Part = TypeVar("Part")
 
 DOMINANT = "dominant"  # a map beside those of `MAPS`
 # Okabe and Ito's colour-blind-safe set, less black; those unlike the main map come first.
@@ -86,6 +89,13 @@ class Workspace:
         self.regions = RegionChoice()
         self.voxel: Voxel | None = None
         self.gene: GeneMap | None = None
+        self._parts: dict[object, Any] = {}
+
+    def part(self, kind: Callable[["Workspace"], Part]) -> Part:
+        """Return this workspace's one state of a kind, such as a further dock's."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        return cast("Part", self._parts[kind])
 
     @property
     def assessment(self) -> Assessment | None:

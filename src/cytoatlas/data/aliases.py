@@ -1,0 +1,5 @@
+"""Other names of genes."""
+
+
+class Aliases:
+    """Other names of genes."""
