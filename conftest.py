@@ -15,12 +15,35 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 
-@pytest.fixture(autouse=True)
-def _no_network_and_no_leaked_threads(monkeypatch):
-    def refuse(_, address):
-        raise AssertionError(f"A test tried to connect to {address}")
+def _loopback_only(connect):
+    def guarded(connection, address):
+        if connection.family in (socket.AF_INET, socket.AF_INET6):
+            _require_loopback(address[0])
+        return connect(connection, address)
 
-    monkeypatch.setattr(socket.socket, "connect", refuse)
+    return guarded
+
+
+def _require_loopback(host):
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        raise AssertionError(f"A test tried to reach {host}")
+
+
+@pytest.fixture(autouse=True)
+def _no_network_and_no_leaked_threads(monkeypatch, tmp_path_factory):
+    """Allow loopback only, and keep the user's downloads, proxy and mirror out of the tests."""
+    for name in ("connect", "connect_ex"):
+        monkeypatch.setattr(socket.socket, name, _loopback_only(getattr(socket.socket, name)))
+
+    def look_up(host, *arguments, original=socket.getaddrinfo, **options):
+        if host not in (None, "", socket.gethostname()):
+            _require_loopback(host)
+        return original(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setenv("CYTOATLAS_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("no_proxy", "*")  # a proxy on loopback would lead outside
+    monkeypatch.delenv("CYTOATLAS_MIRROR", raising=False)
     yield
     assert not [t.name for t in threading.enumerate() if t.name.startswith("cytoatlas")]
 
