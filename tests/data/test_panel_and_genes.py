@@ -17,7 +17,7 @@ def test_genes_match_whatever_the_case_but_never_by_a_guess():
     assert match.pairs == {"Gad1": "Gad1", "SST": "sst"}
     assert (match.ambiguous, match.lost) == (["ab", "AB", "Th"], ["Cck"])
     assert str(match).startswith("2 of the atlas's 6 genes are in the panel (1 in another")
-    assert match.table().set_index("gene").loc["Cck", "status"] == "not in the panel"
+    assert match.table().set_index("gene").loc["Cck", "status"] == "lost"
 
 
 @given(st.lists(st.sampled_from(["a", "b", "a (2)", "a (3)", "a (2) (2)"]), min_size=1))

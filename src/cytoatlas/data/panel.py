@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,10 @@ from cytoatlas.data.source import Source, fingerprint
 from cytoatlas.errors import InputError, some
 
 MAX_TYPES = 20_000
+TINY_GROUP = 10  # the mean of fewer cells is mostly noise
+_NO_GROUP = ("", "nan", "None", "<NA>")
+
+Tissue = str | int | Iterable[str | int] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,18 +58,36 @@ class Panel:
 
     @classmethod
     def from_matrix(
-        cls, profiles: ArrayLike, types: Iterable[str], genes: Iterable[str]
+        cls,
+        profiles: ArrayLike,
+        types: Iterable[str],
+        genes: Iterable[str],
+        *,
+        tissue: Tissue = None,
+        taxonomy: Mapping[str, Iterable[str]] | None = None,
     ) -> "Panel":
-        """Take (types, genes) values that are already on a log scale, as they are."""
+        """Take (types, genes) values that are already on a log scale, as they are.
+
+        Parameters
+        ----------
+        tissue
+            The regions that the cells came from: one, a list, or text with commas.
+        taxonomy
+            For each coarser level, the group of each type: a mapping, or a DataFrame.
+        """
         source = Source("the panel")
         values = as_float_matrix(profiles, source.label)
-        return _checked(values, [str(t) for t in types], [str(g) for g in genes], source)
+        panel = _checked(values.astype(float), list(map(str, types)), list(map(str, genes)), source)
+        return replace(panel, tissue=as_tissue(tissue), taxonomy=as_taxonomy(taxonomy, panel.types))
 
     @classmethod
     def from_means(
         cls, means: Floats, types: Sequence[str], genes: Sequence[str], scale: Scale, source: Source
     ) -> "Panel":
-        """Take (types, genes) means on either scale, and turn counts into log2(1 + CPM)."""
+        """Take (types, genes) means on either scale, and turn counts into log2(1 + CPM).
+
+        Logarithms are not copied, so do not change them afterwards.
+        """
         panel = _checked(means, types, genes, source)
         if scale == "auto" and (outlier := lone_outlier(panel.profiles, source.label)):
             name = (panel.types, panel.genes)[outlier[0]][outlier[1]]
@@ -100,6 +123,40 @@ def type_position(cell_type: str | int | None, types: Sequence[str]) -> int:
     raise InputError(f"There is no type {cell_type!r}. Try {some(close)}")
 
 
+def as_tissue(tissue: Tissue) -> tuple[str | int, ...]:
+    """Return region keys as given. Text is cut at its commas."""
+    if tissue is None:
+        return ()
+    if isinstance(tissue, str):
+        tissue = tissue.split(",")
+    keys: list[str | int] = []
+    for key in tissue if isinstance(tissue, Iterable) else [tissue]:
+        if not isinstance(key, str | int | np.integer) or isinstance(key, bool):
+            raise InputError(f"tissue must name regions by acronym, name or id, not {key!r}.")
+        keys.append(key.strip() if isinstance(key, str) else int(key))
+    return tuple(dict.fromkeys(key for key in keys if key != ""))
+
+
+def as_taxonomy(taxonomy: Any, types: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Return each level's group of each type. A level is a list in order, or maps type to group."""
+    if taxonomy is None:
+        return {}
+    if not hasattr(taxonomy, "items"):
+        raise InputError(f"taxonomy must map levels to groups, not be a {type(taxonomy).__name__}.")
+    levels = {}
+    for level, groups in taxonomy.items():
+        by_name = {str(k): v for k, v in groups.items()} if hasattr(groups, "items") else {}
+        if all(name in by_name for name in types):
+            groups = [by_name[name] for name in types]
+        elif any(name in by_name for name in types) or isinstance(groups, Mapping | str):
+            groups = []
+        if not isinstance(groups, Iterable) or len(names := list(map(str, groups))) != len(types):
+            raise InputError(f"The level {level!r} needs a group for each of {len(types):,} types.")
+        pairs = zip(names, types, strict=True)
+        levels[str(level)] = tuple(own if name in _NO_GROUP else name for name, own in pairs)
+    return levels
+
+
 def _checked(values: Floats, types: Sequence[str], genes: Sequence[str], source: Source) -> Panel:
     label = source.label
     if values.shape != (len(types), len(genes)):
@@ -113,7 +170,7 @@ def _checked(values: Floats, types: Sequence[str], genes: Sequence[str], source:
         row, column = np.argwhere(np.isinf(values))[0]
         raise InputError(f"{label}: the value for {genes[column]} in {types[row]} is infinite.")
 
-    values, genes, notes = average_repeats(np.array(values, np.float64), genes)
+    values, genes, notes = average_repeats(np.asarray(values, np.float64), genes)
     missing = np.isnan(values)
     if missing.any():
         incomplete = missing.sum(axis=0) > 0

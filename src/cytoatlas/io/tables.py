@@ -1,16 +1,18 @@
-"""Rows of delimited text, as people and their spreadsheets save them."""
+"""Rows of delimited text or of a workbook, as people and their spreadsheets save them."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import NamedTuple
 
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.files import reading
+from cytoatlas.io.workbook import is_workbook, read_sheet
 
 SEPARATORS = "\t;,| "  # in order of precedence: a table with ; may hold decimal commas
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
@@ -36,28 +38,27 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path) -> Iterator[Row]:
-    """Yield a table's rows, whatever its separator, without empty rows and comments."""
+    """Yield the rows of a workbook, or of text with any separator, without the empty ones."""
+    rows = starmap(Row, enumerate(read_sheet(path), 1)) if is_workbook(path) else _text_rows(path)
+    return (row for row in rows if any(map(str.strip, row.cells)))
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Yield the lines of a text file, plain or compressed, with their endings."""
     with reading(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
-        lines = _bounded_lines(text, path)
         try:
-            sample = list(islice(lines, _SAMPLE_LINES))
-            reader = csv.reader(
-                chain(sample, lines), delimiter=_separator(sample), skipinitialspace=True
-            )
-            line = 1
-            for cells in reader:
-                if reader.line_num > line + 5 or (cells and cells[-1].endswith(("\n", "\r"))):
-                    raise InputError(f"{path.name}, line {line}: a quote is not closed.")
-                line = reader.line_num + 1
-                if any(map(str.strip, cells)):
-                    yield Row(reader.line_num, cells)
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE), "")):
+                if len(line) == MAX_LINE or number == MAX_ROWS:
+                    raise InputError(
+                        f"{path.name} is too large: the limits are {MAX_ROWS:,} lines of "
+                        f"{MAX_LINE:,} characters."
+                    )
+                yield line
         except UnicodeDecodeError:
             raise InputError(
                 f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8", plain or gzipped.'
             ) from None
-        except csv.Error as error:
-            raise InputError(f"{path.name} is not a table: {error}.") from None
 
 
 def find_columns(
@@ -123,14 +124,19 @@ def plain_title(cell: str) -> str:
     return re.sub(r"[\W_]+", "", cell.casefold())
 
 
-def _bounded_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), "")):
-        if len(line) == MAX_LINE or number == MAX_ROWS:
-            raise InputError(
-                f"{path.name} is too large: the limits are {MAX_ROWS:,} lines of {MAX_LINE:,} "
-                "characters."
-            )
-        yield line
+def _text_rows(path: Path) -> Iterator[Row]:
+    lines = read_lines(path)
+    sample = list(islice(lines, _SAMPLE_LINES))
+    reader = csv.reader(chain(sample, lines), delimiter=_separator(sample), skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line + 5 or (cells and cells[-1].endswith(("\n", "\r"))):
+                raise InputError(f"{path.name}, line {line}: a quote is not closed.")
+            line = reader.line_num + 1
+            yield Row(reader.line_num, cells)
+    except csv.Error as error:
+        raise InputError(f"{path.name} is not a table: {error}.") from None
 
 
 def _separator(sample: Sequence[str]) -> str:

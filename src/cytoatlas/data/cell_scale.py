@@ -1,0 +1,79 @@
+"""Tell by its values what a matrix of cells holds: counts, logarithms or z-scores."""
+
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from cytoatlas.arrays import Floats
+from cytoatlas.data.matrices import Matrix
+from cytoatlas.data.scale import LARGEST_LOG, Scale
+
+Kind = Literal["counts", "scaled counts", "logarithms", "negative values", "zeros"]
+
+BASES = {"e": float(np.e), "2": 2.0, "10": 10.0}
+_BLOCKS, _CELLS = 5, 60  # how much of a large matrix is looked at
+_LARGEST_NATURAL_LOG = np.log1p(1e6)
+
+
+class Judgement(NamedTuple):
+    """What the values are, why, and for logarithms their base."""
+
+    kind: Kind
+    reason: str
+    base: float | None = None
+
+
+def judge(matrix: Matrix, stated_base: float | None = None, scale: Scale = "auto") -> Judgement:
+    """Judge a matrix by blocks from its start to its end. `stated_base` is the file's own word."""
+    spans = matrix.spans()
+    blocks = [matrix.block(spans[i]) for i in _spread(len(spans), _BLOCKS)]
+    values = np.concatenate([block.data for block in blocks])
+    values = values[np.isfinite(values)]
+    if not values.any():
+        return Judgement("zeros", "nothing else was found")
+    if values.min() < 0:
+        return Judgement("negative values", f"down to {values.min():.3g}")
+    if scale != "log" and (values == np.rint(values)).all():
+        return Judgement("counts", "all values are integers")
+    if values.max() > LARGEST_LOG:
+        return Judgement("scaled counts", f"values reach {values.max():.4g}")
+    if scale == "counts":
+        return Judgement("scaled counts", "as set")
+
+    if matrix.by_gene:
+        picked = _spread(matrix.shape[0], _CELLS)
+        joined = np.vstack([block[:, picked].toarray() for block in blocks]).T
+        cells = list(joined)
+    else:
+        rows = [block.data[a:b] for block in blocks for a, b in pairwise(block.indptr)]
+        cells = [rows[i] for i in _spread(len(rows), _CELLS)]
+    cells = [cell[cell > 0].astype(np.float64) for cell in cells if (cell > 0).any()]
+    for sign, reason in ((_are_multiples, "whole multiples"), (_have_one_total, "one total")):
+        if scale == "auto" and sign(cells):
+            return Judgement("scaled counts", f"they give {reason} in each cell")
+        for name, base in BASES.items():
+            if sign([np.expm1(cell * np.log(base)) for cell in cells]):
+                why = f"undoing base {name} gives {reason} in each cell"
+                return Judgement("logarithms", why, base)
+    if stated_base is not None:
+        return Judgement("logarithms", f"the file states base {stated_base:.3g}", stated_base)
+    name = "2" if values.max() > _LARGEST_NATURAL_LOG else "e"
+    why = f"fractions up to {values.max():.3g}; base {name} was assumed"
+    return Judgement("logarithms", why, BASES[name])
+
+
+def _spread(count: int, most: int) -> list[int]:
+    return sorted({round(i) for i in np.linspace(0, count - 1, most).tolist()})
+
+
+def _are_multiples(cells: list[Floats]) -> bool:
+    """Tell whether the low values of most cells are 1, 2, 3 ... times one factor."""
+    ratios = [levels[1:6] / levels[0] for cell in cells if len(levels := np.unique(cell)) > 2]
+    whole = [ratio[0] > 1.5 and np.abs(ratio - np.rint(ratio)).max() < 0.01 for ratio in ratios]
+    return 2 * sum(map(bool, whole)) > len(whole)
+
+
+def _have_one_total(cells: list[Floats]) -> bool:
+    totals = np.array([cell.sum() for cell in cells])
+    return len(totals) > 2 and bool(np.ptp(totals) < 1e-3 * totals.min())

@@ -1,0 +1,46 @@
+"""Read the coarser levels of a panel's types from a table with a row per type."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cytoatlas.errors import InputError, some
+from cytoatlas.io.tables import Row, is_comment, lacks_corner, read_rows
+
+
+def read_taxonomy(path: Path, types: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Read a table that has the types in one column, and a level in each of the others."""
+    rows = [row for row in read_rows(path) if not is_comment(row)]
+    width = max((row.used for row in rows), default=0)
+    rows = [row for row in rows if row.used > 1 or width == 1 or row.text(0) in types]
+    if len(rows) < 2:
+        raise InputError(f"{path.name} needs a header, and a row for each type.")
+    first = next((i for i, row in enumerate(rows[1:], 1) if _names_a_type(row, types)), 1)
+    header = next((row for row in rows[:first] if row.used >= width - 1), rows[0])
+    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    titles = [""] * lacks_corner(header, body) + [header.text(i) for i in range(header.used)]
+    columns = [(title, [row.text(i) for row in body]) for i, title in enumerate(titles)]
+    return levels_of_table(columns, types, path.name)
+
+
+def levels_of_table(
+    columns: Sequence[tuple[str, Sequence[str]]], types: Sequence[str], label: str
+) -> dict[str, tuple[str, ...]]:
+    """Find the types among (title, texts) columns. A type with no group is a group of its own."""
+    wanted = set(types)
+    key = max(columns, key=lambda column: len(wanted.intersection(column[1])))
+    if missing := sorted(wanted.difference(key[1])):
+        raise InputError(f"{label} has no row for {len(missing)} of the types: {some(missing)}.")
+    levels = {}
+    for title, texts in (column for column in columns if column is not key and column[0]):
+        parents: dict[str, str] = {}
+        for name, text in zip(key[1], texts, strict=True):
+            if name in wanted and text and parents.setdefault(name, text) != text:
+                raise InputError(f"{label} gives {name!r} two groups under {title!r}.")
+        levels[title] = tuple(parents.get(name, name) for name in types)
+    if not levels:
+        raise InputError(f"{label} needs a titled column for each level, beside the types.")
+    return levels
+
+
+def _names_a_type(row: Row, types: Sequence[str]) -> bool:
+    return any(row.text(column) in types for column in range(row.used))
