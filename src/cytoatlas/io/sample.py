@@ -1,6 +1,7 @@
 """The simulated sample that ships with the package."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from cytoatlas.arrays import Floats
 from cytoatlas.data.atlas import Atlas
+from cytoatlas.data.cells import Cells
 from cytoatlas.data.panel import Panel
 from cytoatlas.engine.runner import Runner
 from cytoatlas.io.atlas import read_atlas
+from cytoatlas.io.cells import read_cells
 from cytoatlas.io.nifti import NiftiFile
 from cytoatlas.io.panel import read_panel
 
@@ -22,6 +25,7 @@ FILES = {
     "regions": "simulated_regions.csv",
     "panel": "simulated_panel.csv",
     "truth": "simulated_true_density.nii.gz",
+    "cells": "simulated_cells.h5ad",
 }
 
 
@@ -32,6 +36,12 @@ class Sample:
     atlas: Atlas
     panel: Panel
     true_density: Floats
+
+    @cached_property
+    def cells(self) -> Cells:
+        """Single cells of these types. Their annotations hold "cluster" and the true positions."""
+        cells = read_cells(sample_paths()["cells"])
+        return replace(cells, source=replace(cells.source, simulated=True))
 
 
 def sample_paths() -> dict[str, Path]:

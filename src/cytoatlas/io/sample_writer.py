@@ -4,14 +4,17 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_matrix
 
 from cytoatlas.arrays import Floats
 from cytoatlas.io.atlas import NOT_MEASURED
 from cytoatlas.io.nifti import SIMULATED, write_nifti
 from cytoatlas.io.sample import FILES
-from cytoatlas.simulation.brain import simulate_brain
+from cytoatlas.simulation.brain import SimulatedBrain, simulate_brain
+from cytoatlas.simulation.cells import simulate_cells
 
 
 def write_sample(folder: Path, seed: int = 0) -> None:
@@ -36,6 +39,15 @@ def write_sample(folder: Path, seed: int = 0) -> None:
     }
     for role, table in tables.items():
         table.to_csv(paths[role], index=False, lineterminator="\n")
+    write_cells(paths["cells"], brain, seed)
+
+
+def write_cells(path: Path, brain: SimulatedBrain, seed: int = 0) -> None:
+    """Simulate single cells of the brain, and save them with their true positions."""
+    cells, genes = simulate_cells(brain, seed), pd.DataFrame(index=brain.panel_genes)
+    counts = csr_matrix(cells.counts, dtype=np.float32)
+    data = anndata.AnnData(counts, cells.truth, genes, uns={"data": SIMULATED})
+    data.write_h5ad(path, compression="gzip")
 
 
 if __name__ == "__main__":

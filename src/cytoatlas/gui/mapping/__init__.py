@@ -1,0 +1,1 @@
+"""The dock that maps single cells, and its layers."""

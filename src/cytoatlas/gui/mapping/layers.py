@@ -1,0 +1,87 @@
+"""Which layers the single-cell dock calls for."""
+
+from functools import partial
+
+import numpy as np
+
+from cytoatlas.arrays import Floats
+from cytoatlas.data.atlas import Atlas
+from cytoatlas.gui import looks
+from cytoatlas.gui.wishes import Wish
+from cytoatlas.mapping.levels import UNMAPPED
+from cytoatlas.plot.mapping import cell_points, score_limits
+from cytoatlas.workspace.mapping import (
+    GenePreview,
+    MappingState,
+    PickedCell,
+    PickedGroup,
+    ReadyCells,
+)
+from cytoatlas.workspace.model import Workspace
+
+POINTS, VALUES, MARKED = "cells", "cell values", "cell voxels"
+_BLUE, _GREEN = "#3fd0f0", "#20d890"
+
+
+def cell_wishes(workspace: Workspace) -> dict[str, Wish]:
+    """Return the wanted layers by role."""
+    state, wishes = workspace.part(MappingState), dict[str, Wish]()
+    if (space := state.space) is None:
+        return wishes
+    atlas, pick, ready = space.drawn, state.pick, state.ready
+    if not state.shares_anatomy:
+        if atlas.annotation is not None:
+            wishes["labels"] = atlas.annotation, partial(looks.labels_spec, atlas.annotation)
+        wishes["shell"] = space.atlas, partial(looks.shell_spec, atlas)
+    if isinstance(pick, PickedCell):
+        name = f"{pick.name} confident voxels"
+        wishes[MARKED] = pick, partial(_marked_spec, pick.confident, atlas, name)
+        wishes[VALUES] = pick, partial(_scores_spec, pick, atlas)
+    elif isinstance(pick, PickedGroup):
+        wishes[VALUES] = pick, partial(_pooled_spec, pick, atlas)
+    elif isinstance(pick, GenePreview):
+        wishes[MARKED] = pick, partial(_marked_spec, pick.on, atlas, f"{pick.name} on")
+        wishes[VALUES] = pick, partial(_map_spec, pick.expression, atlas, f"{pick.name} expression")
+    if ready is not None and not isinstance(pick, GenePreview):
+        shown = state.shows_unmapped
+        wishes[POINTS] = (ready, shown), partial(_points_spec, ready, shown)
+    return wishes
+
+
+def _points_spec(ready: ReadyCells, with_unmapped: bool) -> looks.LayerSpec:
+    mapping, atlas = ready.mapping, ready.mapping.space.drawn
+    cells, points = cell_points(mapping)
+    kept = (mapping.placed.level[cells] != UNMAPPED) | with_unmapped
+    cells, points = cells[kept], points[kept]
+    size = max(atlas.mask.shape) / 66 * np.clip((2000 / max(len(cells), 1)) ** 0.3, 0.35, 1)
+    name = f"Cells by {ready.by.removeprefix('mapped_')}"
+    settings = looks._placed(atlas.grid, name, mapping.simulated) | {
+        "face_color": ready.colors.rgba[cells] if len(cells) else "white",
+        "size": np.where(mapping.placed.level[cells] == UNMAPPED, size / 2, size),
+        "border_width": 0,
+        "metadata": {"cells": cells},
+    }
+    return looks.LayerSpec(points, settings, "points")
+
+
+def _map_spec(volume: Floats, atlas: Atlas, name: str, outside: float = 0) -> looks.LayerSpec:
+    filled = np.where(atlas.mask, volume, outside)
+    return looks.map_spec(filled, atlas.grid, name, atlas.source.simulated)
+
+
+def _scores_spec(pick: PickedCell, atlas: Atlas) -> looks.LayerSpec:
+    spec = _map_spec(pick.scores, atlas, f"{pick.name} score", float(np.nanmin(pick.scores)))
+    spec.settings["contrast_limits"] = score_limits(pick.scores)
+    return spec
+
+
+def _pooled_spec(pick: PickedGroup, atlas: Atlas) -> looks.LayerSpec:
+    spec = looks._in_one_hue(_map_spec(pick.pooled, atlas, f"{pick.name} pooled cells"), _GREEN)
+    spec.settings.update(contrast_limits=(0, 1), opacity=1)
+    return spec
+
+
+def _marked_spec(marked: Floats, atlas: Atlas, name: str) -> looks.LayerSpec:
+    spec = looks._in_one_hue(_map_spec(np.nan_to_num(marked), atlas, name), _BLUE)
+    spec.settings.update(contrast_limits=(0, 1), opacity=0.4)
+    return spec

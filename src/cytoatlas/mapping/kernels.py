@@ -1,0 +1,154 @@
+"""The search's inner loops, over 16 cells at a time. Scores are int32, so ties are exact.
+
+Eight genes of a voxel are one byte. A table holds the summed weights for each value of that byte,
+so one lookup does the work of 8 x 16 multiplications.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from cytoatlas.arrays import Floats, Ints
+from cytoatlas.engine.jit import inlined, kernel
+from cytoatlas.mapping.vectors import WIDTH, add_looked_up, reaching
+
+LOWEST = np.iinfo(np.int32).min
+
+
+@kernel
+def add_weights(
+    codes: NDArray[np.uint8], weights: Ints, starts: Ints, start_of: Ints, table: Ints, out: Ints
+) -> None:
+    """Set ``out[row]`` to ``starts[start_of[row]]`` plus the weights of the row's set bits.
+
+    Parameters
+    ----------
+    codes, weights
+        (rows, bytes) and (8 * bytes, WIDTH).
+    table
+        Scratch of (256 * n, WIDTH), for the n bytes that one pass takes.
+    """
+    n_bytes, per_pass = codes.shape[1], len(table) // 256
+    for first in range(0, n_bytes, per_pass):
+        count = min(per_pass, n_bytes - first)
+        for byte in range(count):
+            for cell in range(WIDTH):
+                table[256 * byte, cell] = 0
+            for code in range(1, 256):
+                gene = 8 * (first + byte) + trailing_zeros(code)
+                rest = 256 * byte + (code & (code - 1))
+                for cell in range(WIDTH):
+                    table[256 * byte + code, cell] = table[rest, cell] + weights[gene, cell]
+        for row in range(len(codes)):
+            at = row * n_bytes + first
+            if first:
+                add_looked_up(out, row, out, row, table, codes, at, count)
+            else:
+                add_looked_up(out, row, starts, start_of[row], table, codes, at, count)
+
+
+@kernel
+def keep_highest(scores: Ints, floors: Ints, top: Ints) -> None:
+    """Fill `top` (WIDTH, k) with each cell's k highest scores, falling. `floors` is scratch."""
+    last = top.shape[1] - 1
+    for cell in range(WIDTH):
+        floors[cell] = LOWEST
+        for place in range(last + 1):
+            top[cell, place] = LOWEST
+    for voxel in range(len(scores)):
+        cells = reaching(scores, voxel, floors)
+        while cells:
+            cell = trailing_zeros(cells)
+            cells &= cells - 1
+            score, place = scores[voxel, cell], last
+            while place and top[cell, place - 1] < score:
+                top[cell, place] = top[cell, place - 1]
+                place -= 1
+            top[cell, place] = score
+            floors[cell] = top[cell, last] + 1
+
+
+@kernel
+def locate(
+    scores: Ints, floors: Ints, places: Floats, members: Ints, best: Ints, spreads: Floats
+) -> None:
+    """Find each cell's best voxel, and the RMS distance from it of those that reach its floor.
+
+    `members` is scratch of (WIDTH, voxels + 1), whose rows start with their length.
+    """
+    for cell in range(WIDTH):
+        members[cell, 0] = 0
+    for voxel in range(len(scores)):
+        cells = reaching(scores, voxel, floors)
+        while cells:
+            found = trailing_zeros(cells)
+            cells &= cells - 1
+            members[found, 0] += 1
+            members[found, members[found, 0]] = voxel
+    for cell in range(WIDTH):
+        count = members[cell, 0]
+        if count > 0:
+            centre = _middle_of_best(scores, cell, places, members)
+            best[cell] = centre
+            x, y, z, total = places[centre, 0], places[centre, 1], places[centre, 2], 0.0
+            for member in range(1, count + 1):
+                total += _squared_distance(places, members[cell, member], x, y, z)
+            spreads[cell] = np.sqrt(total / count)
+
+
+@inlined
+def _middle_of_best(scores: Ints, cell: int, places: Floats, members: Ints) -> int:
+    """Of the voxels that tie for the highest score, return the nearest to their centroid."""
+    highest = LOWEST
+    for member in range(1, members[cell, 0] + 1):
+        highest = max(highest, scores[members[cell, member], cell])
+    ties, x, y, z = 0, 0.0, 0.0, 0.0
+    for member in range(1, members[cell, 0] + 1):
+        voxel = members[cell, member]
+        if scores[voxel, cell] == highest:
+            ties += 1
+            x += places[voxel, 0]
+            y += places[voxel, 1]
+            z += places[voxel, 2]
+    nearest, least = 0, np.inf
+    for member in range(1, members[cell, 0] + 1):
+        voxel = members[cell, member]
+        distance = _squared_distance(places, voxel, x / ties, y / ties, z / ties)
+        if scores[voxel, cell] == highest and distance < least:
+            nearest, least = voxel, distance
+    return nearest
+
+
+@inlined
+def _squared_distance(places: Floats, voxel: int, x: float, y: float, z: float) -> float:
+    dx, dy, dz = places[voxel, 0] - x, places[voxel, 1] - y, places[voxel, 2] - z
+    return dx * dx + dy * dy + dz * dz  # type: ignore[no-any-return]
+
+
+@kernel
+def mark_reaching(scores: Ints, floors: Ints, marks: Ints) -> None:
+    """Give each voxel a bit for each cell whose score there reaches its floor."""
+    for voxel in range(len(scores)):
+        marks[voxel] = reaching(scores, voxel, floors)
+
+
+@kernel
+def count_marks(marks: Ints, counts: Ints) -> None:
+    """Count the voxels that each cell has marked."""
+    for cell in range(WIDTH):
+        count = np.int32(0)
+        for voxel in range(len(marks)):
+            count = np.int32(count + ((marks[voxel] >> cell) & 1))
+        counts[cell] = count
+
+
+@kernel
+def count_roots(values: Floats, start: Floats, per_unit: Floats, counts: Ints) -> None:
+    """Add the signed square roots of (voxels, genes) to each gene's histogram."""
+    last = counts.shape[1] - 1
+    for voxel in range(len(values)):
+        for gene in range(values.shape[1]):
+            value = values[voxel, gene]
+            if value == value:
+                root = np.copysign(np.sqrt(abs(value)), value)
+                counts[gene, max(min(int((root - start[gene]) * per_unit[gene]), last), 0)] += 1

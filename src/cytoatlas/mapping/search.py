@@ -1,0 +1,132 @@
+"""Score cells against every voxel, 16 at a time, and keep only what each of them needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cytoatlas.arrays import Floats, Ints, read_only
+from cytoatlas.data.source import fingerprint
+from cytoatlas.engine.lanes import aligned_zeros
+from cytoatlas.engine.runner import spans
+from cytoatlas.mapping import kernels
+from cytoatlas.mapping.binary import BinaryAtlas, Bytes
+from cytoatlas.mapping.levels import Thresholds, in_ticks
+from cytoatlas.mapping.scorings import Scoring
+from cytoatlas.mapping.vectors import WIDTH
+
+_BYTES_PER_PASS = 26  # their table fits a core's own cache
+_SPREAD_VOXELS = 20
+_NEVER = np.iinfo(np.int32).max
+
+
+class Placed(NamedTuple):
+    """By cell: the best voxel, the spread around it, the level, and the voxels that reach it."""
+
+    voxel: Ints
+    spread: Floats
+    level: Ints
+    n_voxels: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The eligible voxels, laid out for the kernels.
+
+    Attributes
+    ----------
+    rows
+        Their rows in the atlas.
+    gaps, gaps_of
+        The gaps of each run of voxels that share them, and each voxel's run.
+    """
+
+    scoring: Scoring
+    rows: Ints
+    places: Floats
+    on: Bytes
+    gaps: Bytes
+    gaps_of: Ints
+
+    @classmethod
+    def prepare(cls, binary: BinaryAtlas, places: Floats, scoring: Scoring) -> "Search":
+        """Take the atlas's bits, and the positions by which distances are measured."""
+        rows = np.flatnonzero(binary.eligible)
+        gaps = binary.gaps[rows]
+        starts_run = np.r_[True, (gaps[1:] != gaps[:-1]).any(axis=1)]
+        runs = starts_run.cumsum() - 1
+        return cls(scoring, rows, places[rows], binary.on[rows], gaps[starts_run], runs)
+
+    @property
+    def hash(self) -> str:
+        """A fingerprint of all that scores and positions depend on."""
+        scoring = self.scoring
+        arrays = scoring.means, scoring.shares, self.rows, self.places, self.on, self.gaps
+        settings = scoring.method, scoring.threshold, scoring.n_cells
+        return fingerprint(settings, [*arrays, self.gaps_of])
+
+    def highest(self, evidence: Floats, ranks: Ints) -> Ints:
+        """Return (cells, ranks): each cell's n-th highest scores in ticks, counted from 1."""
+        found = np.empty((len(evidence), len(ranks)), np.int32)
+        top, floors = np.empty((WIDTH, ranks.max()), np.int32), np.empty(WIDTH, np.int32)
+        for cells, scores in self._blocks(evidence):
+            kernels.keep_highest(scores, floors, top)
+            found[cells] = top[: cells.stop - cells.start, ranks - 1]
+        return found
+
+    def place(self, evidence: Floats, thresholds: Thresholds) -> Placed:
+        """Place cells, and give each its level."""
+        n_cells, n_rows = len(evidence), len(self.rows)
+        voxels, levels, counts = np.zeros((3, n_cells + WIDTH), np.int32)
+        spreads, marks = np.zeros(n_cells + WIDTH), np.empty(n_rows, np.uint16)
+        around = min(_SPREAD_VOXELS, -(-n_rows // 100))
+        ranks = thresholds.voxels.clip(max=n_rows)
+        top = np.empty((WIDTH, max(around, ranks.max())), np.int32)
+        floors, members = np.empty(WIDTH, np.int32), np.empty((WIDTH, n_rows + 1), np.int32)
+        for cells, scores in self._blocks(evidence):
+            block = slice(cells.start, cells.start + WIDTH)
+            kernels.keep_highest(scores, floors, top)
+            floors[:] = top[:, around - 1]
+            floors[cells.stop - cells.start :] = _NEVER
+            places = read_only(self.places)
+            kernels.locate(scores, floors, places, members, voxels[block], spreads[block])
+            levels[block] = thresholds.classify(top[:, ranks - 1])
+            kernels.mark_reaching(scores, thresholds.floors[levels[block]], marks)
+            kernels.count_marks(marks, counts[block])
+        kept = slice(n_cells)
+        return Placed(self.rows[voxels[kept]], spreads[kept], levels[kept], counts[kept])
+
+    def count_reaching(self, evidence: Floats, floors: Ints) -> Ints:
+        """Return, for each eligible voxel, how many of the cells reach their own floor there."""
+        total, marks = np.zeros(len(self.rows), np.int32), np.empty(len(self.rows), np.uint16)
+        floors = np.pad(floors, (0, WIDTH), constant_values=_NEVER)
+        for cells, scores in self._blocks(evidence):
+            kernels.mark_reaching(scores, floors[cells.start : cells.start + WIDTH], marks)
+            total += np.bitwise_count(marks)
+        return total
+
+    def _blocks(self, evidence: Floats) -> Iterator[tuple[slice, Ints]]:
+        """Yield each block of cells with its scores in ticks, which the next block overwrites."""
+        on, off = (in_ticks(side, self.scoring.tick) for side in self.scoring.weights(evidence))
+        n_genes, n_bytes = evidence.shape[1], self.on.shape[1]
+        n_passes = -(-n_bytes // _BYTES_PER_PASS)
+        table, weights = _rows(256 * -(-n_bytes // n_passes)), _rows(8 * n_bytes)
+        all_off, starts, scores = _rows(1), _rows(len(self.gaps)), _rows(len(self.rows))
+        from_all_off = read_only(np.zeros(len(self.gaps), np.intp))
+        on_bits, gap_bits, runs = map(read_only, (self.on, self.gaps, self.gaps_of))
+        has_gaps = bool(self.gaps.any())
+        for cells in spans(len(evidence), WIDTH):
+            used = slice(cells.stop - cells.start)
+            all_off[0, used] = off[cells].sum(axis=1)
+            if has_gaps:
+                weights[:n_genes, used] = -off[cells].T
+                kernels.add_weights(gap_bits, weights, all_off, from_all_off, table, starts)
+            weights[:n_genes, used] = (on[cells] - off[cells]).T
+            origin = starts if has_gaps else all_off
+            kernels.add_weights(on_bits, weights, origin, runs, table, scores)
+            yield cells, scores
+
+
+def _rows(count: int) -> Any:
+    return aligned_zeros((count, WIDTH), np.int32)
