@@ -1,5 +1,7 @@
 import csv
 import gzip
+import json
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cytoatlas as ca
-from cytoatlas.io.genes import read_genes
+from cytoatlas.io.genes import read_gene_list, read_genes
 from cytoatlas.io.regions import read_origins, read_regions
 
 FORMS = {
@@ -45,6 +47,65 @@ def test_a_panel_reads_the_same_however_it_was_saved(phantom, form, compress):
     panel = phantom.panel()
     assert (list(panel.types), list(panel.genes)) == (TYPES, phantom.genes)
     np.testing.assert_array_equal(panel.profiles, phantom.profiles)
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+@pytest.mark.parametrize("turn", [pd.DataFrame.copy, pd.DataFrame.transpose])
+def test_a_workbook_or_a_frame_gives_the_same_panel(phantom, engine, turn):
+    path, table = phantom.folder / "panel.xlsx", turn(phantom.table)
+    with pd.ExcelWriter(path, engine) as book:
+        pd.DataFrame(["See the next sheet"]).to_excel(book, sheet_name="About")
+        pd.DataFrame(columns=["Table S1"]).to_excel(book, sheet_name="Means", index=False)
+        table.to_excel(book, sheet_name="Means", startrow=2, startcol=1)
+        if engine == "openpyxl":  # an empty cell that has a format is no part of the table
+            book.sheets["Means"]["XFD1000000"].number_format = "0.0"
+    for source in (path, table, table.reset_index()):
+        assert ca.read_panel(source, scale="log").hash == phantom.panel().hash
+
+
+def test_workbooks_that_cannot_be_read_say_why(phantom):
+    path = phantom.folder / "panel.xlsx"
+    with pd.ExcelWriter(path) as book:
+        for name in ("Means", "Medians"):
+            phantom.table.to_excel(book, sheet_name=name)
+    with zipfile.ZipFile(phantom.folder / "other.zip", "w") as archive:
+        archive.writestr("panel.csv", "")
+    for content, cause in [
+        (path.read_bytes(), "several sheets.*Means, Medians"),
+        (path.read_bytes()[:3000], "is damaged"),
+        ((phantom.folder / "other.zip").read_bytes(), "not an .xlsx workbook"),
+        (b"\xd0\xcf\x11\xe0" * 9, "old Excel file"),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(ca.InputError, match=f"panel.xlsx.*{cause}"):
+            ca.read_panel(path)
+
+
+def test_cells_per_type_and_means_of_logs_are_noted():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(-2, 2, (3, 1, 2000)), (3, 30, 2000))
+    logs = np.log1p(counts / counts.sum(axis=2, keepdims=True) * 3000)
+    for cells, doubted in ((logs, True), (counts, False), (counts / 20, False)):
+        table = pd.DataFrame(cells.mean(axis=1), TYPES).add_prefix("G").assign(n_cells=[30, 9, 30])
+        panel = ca.read_panel(table)
+        assert ("means of each cell's logarithm" in panel.source.notes[0]) == doubted
+    assert panel.cell_counts == (30, 9, 30)
+    assert panel.source.notes[-1].endswith("Right back (9).")
+
+
+def test_levels_come_from_a_table_a_frame_or_a_mapping(phantom):
+    levels = pd.DataFrame({"class": ["Neuron", "Neuron", None, "Glia"]}, [*TYPES, "Other"])[::-1]
+    (path := phantom.folder / "levels.csv").write_text("Our types\n" + levels.to_csv(sep=";"))
+    for taxonomy in (path, str(path), levels, levels.reset_index(), levels.to_dict()):
+        panel = ca.read_panel(phantom.table, scale="log", taxonomy=taxonomy, tissue=[315, "CB"])
+        assert panel.taxonomy == {"class": ("Neuron", "Neuron", "Everywhere")}
+        assert panel.tissue == (315, "CB")
+        options = json.loads(json.dumps(panel.source.options))
+        assert ca.read_panel(phantom.table, **options).taxonomy == panel.taxonomy
+    made = ca.Panel.from_matrix(phantom.profiles, TYPES, phantom.genes, taxonomy=levels, tissue=8)
+    assert (made.taxonomy, made.tissue) == (panel.taxonomy, (8,))
+    with pytest.raises(ca.InputError, match="no row for 1 of the types: Left front"):
+        ca.read_panel(phantom.table, scale="log", taxonomy=levels[:-1])
 
 
 NAMES = [
@@ -120,6 +181,8 @@ def test_a_wrong_orientation_is_named_at_the_match(phantom):
         (gzip.compress(b"gene,A,B\nx,1,2\n" * 50)[:-12], "is truncated"),
         (b"gene;A;B\nx;1,234;2\ny;7;3\n", "'1,234' is ambiguous"),
         (b"gene;A;B\nx;1.234;0,5\ny;7;3\n", "ambiguous"),
+        (b"gene;A;B\nx;1.861;250\ny;7;3\n", "'1.861' is ambiguous"),
+        (b"A,B\n0.125,2\n1.625,3\n", "has no column of names"),
         (b"x,1.25,2.5\ny,1,3\nz,1,1\n", "has no header"),
         (b"gene,A,,B\nx,1,2,3\ny,1,3,4\n", "column 3 has values but no name"),
         (b"x,452,430\ny,1,3\nz,1,1\n", "has no header"),
@@ -142,6 +205,8 @@ def test_a_bad_panel_is_refused_by_its_cause(tmp_path, text, cause):
     [
         "Gad1\nNan\n\nSst\n",
         "Gad1, Nan, Sst",
+        "Gad1\nNan\nSst\nTotal,3\n",
+        "symbol,images\n,-\nGad1,1\nNan,2\nSst,1\nTotal,4\nSource: the lab\n",
         "Genes of the atlas\n\nGene Symbol\nGad1\nNan\nSst",
         "entrez_id;SYMBOL\n1;Gad1\n2; Nan\n;\n3;Sst\n",
         '"x"\n"1" "Gad1"\n"2" "Nan"\n"3" "Sst"\n',
@@ -151,6 +216,15 @@ def test_a_bad_panel_is_refused_by_its_cause(tmp_path, text, cause):
 def test_gene_lists(tmp_path, text):
     (tmp_path / "genes.txt").write_text(text)
     assert read_genes(tmp_path / "genes.txt") == ["Gad1", "Nan", "Sst"]
+
+
+def test_a_gene_list_has_ids(tmp_path):
+    (tmp_path / "genes.csv").write_text(
+        "id,gene_id,symbol,entrez_id,ensembl_id\n"
+        "479,14191,Gad1,14415.0,ENSMUSG00000070880.10\n480,14191,Gad1,14415,\n481,5,Sst,0,NA\n"
+    )
+    symbols, ids = read_gene_list(tmp_path / "genes.csv")
+    assert (symbols, ids) == (["Gad1", "Gad1", "Sst"], {"Gad1": ("14415", "ENSMUSG00000070880")})
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Other names of genes: ids, former symbols, and the dates that spreadsheets make of some."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,6 +55,16 @@ class Aliases:
     def with_synonym(self, name: str) -> Sequence[str]:
         """Return the Entrez ids of the genes that have also been called so."""
         return self._by_synonym.get(name.casefold(), ())
+
+    def names_of(self, genes: Collection[str]) -> set[str]:
+        """Return all that the genes with these Entrez ids go by, ids included, in lower case."""
+        columns = self.entrez, self.symbols, self.synonyms, self.ensembl
+        texts = [column[self._rows[gene]] for gene in genes for column in columns]
+        return set("|".join(texts).casefold().split("|"))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {gene: row for row, gene in enumerate(self.entrez)}
 
     @cached_property
     def symbol_of(self) -> dict[str, str]:

@@ -51,6 +51,8 @@ class Cells:
         What else is known, with a row per cell.
     log_base
         If the matrix holds log(1 + x): its base. Reading undoes the logarithm.
+    seemed_whole
+        Whether it was taken for counts because the part that was looked at held integers.
     """
 
     matrix: Matrix
@@ -59,6 +61,7 @@ class Cells:
     annotations: "pd.DataFrame"
     source: Source
     log_base: float | None = None
+    seemed_whole: bool = False
 
     @classmethod
     def from_matrix(cls, counts: Any, cells: Iterable[str], genes: Iterable[str]) -> "Cells":
@@ -77,7 +80,6 @@ class Cells:
         genes: Iterable[str],
         annotations: "pd.DataFrame | None",
         source: Source,
-        log_base: float | None = None,
     ) -> "Cells":
         """Put the parts together, if they fit, and note any repeated genes."""
         import pandas as pd
@@ -92,7 +94,7 @@ class Cells:
             note = f"{SUMMED_REPEATS} ({len(repeated)}): {some(repeated)}."
             source = replace(source, notes=(*source.notes, note))
         table = pd.DataFrame(index=range(len(names))) if annotations is None else annotations
-        return cls(matrix, names, symbols, table.set_axis(pd.Index(names)), source, log_base)
+        return cls(matrix, names, symbols, table.set_axis(pd.Index(names)), source)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -127,7 +129,7 @@ class Cells:
             return spans
         # Each slice of cells then costs a pass over the file, so there are few.
         per_cell = -(-len(spans) * BLOCK_VALUES // len(self))
-        return even_spans(np.arange(len(self) + 1) * per_cell, 32 * BLOCK_VALUES)
+        return even_spans(np.arange(len(self) + 1) * per_cell, 16 * BLOCK_VALUES)
 
     def rows(self, span: slice) -> Block:
         """Return the counts of a slice of cells, as (cells, genes)."""
@@ -175,15 +177,20 @@ class Cells:
                 f"{self.source.label}: {self.stored_genes[gene]} in cell {self.names[cell]} is "
                 f"{values[position]:.3g}. Counts cannot be negative, missing or infinite."
             )
+        if self._is_on_another_scale(values, high):
+            raise InputError(
+                f"{self.source.label} mixes logarithms with counts. Put all cells on one scale."
+            )
         if self.log_base is not None:
-            if high > LARGEST_LOG:
-                raise InputError(
-                    f"{self.source.label} mixes logarithms with values up to {high:.4g}. "
-                    "Put all cells on one scale."
-                )
             values *= float(np.log(self.log_base))
             np.expm1(values, out=values)
         return block
+
+    def _is_on_another_scale(self, values: Floats, high: float) -> bool:
+        if high > LARGEST_LOG:
+            return self.log_base is not None
+        sample = values[:: len(values) // 1000 + 1]
+        return self.seemed_whole and 2 * int(np.count_nonzero(sample % 1)) > len(sample)
 
     def _stream(self, work: Callable[[slice], Result], runner: Mapper | None) -> Iterator[Result]:
         spans = self.matrix.spans()

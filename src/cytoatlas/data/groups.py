@@ -88,6 +88,7 @@ def coarser_levels(
     """Return each group's name at the levels in `titles`, which must hold whole groups.
 
     By default these are the columns that do so and are titled like a class, coarsest first.
+    A tenth of the groups may straddle, as "unassigned" does. Those stand alone at that level.
     """
     likely = [
         str(title)
@@ -101,13 +102,16 @@ def coarser_levels(
         known = (groups.codes >= 0) & (level.codes >= 0)
         parents = np.full(len(groups.names), -1)
         parents[groups.codes[known]] = level.codes[known]
-        strays = groups.codes[known][parents[groups.codes[known]] != level.codes[known]]
-        if titles is not None and len(strays):
+        is_stray = parents[groups.codes[known]] != level.codes[known]
+        strays = np.unique(groups.codes[known][is_stray])
+        parents[strays] = -1
+        nests = len(strays) <= len(groups.names) // 10
+        if titles is not None and not nests:
             raise InputError(
                 f"{label}: {title!r} is not a coarser level, since the cells of "
                 f"{groups.names[strays[0]]!r} fall in several of its groups."
             )
-        if titles is not None or (not len(strays) and 1 < len(level.names) < len(groups.names)):
+        if titles is not None or (nests and 1 < len(level.names) < len(groups.names)):
             pairs = zip(parents, groups.names, strict=True)
             levels[title] = tuple(level.names[p] if p >= 0 else name for p, name in pairs)
     return levels if titles else dict(sorted(levels.items(), key=lambda item: len(set(item[1]))))

@@ -12,7 +12,7 @@ from cytoatlas.errors import InputError
 
 Block: TypeAlias = "sparse.csr_array[Any, tuple[int, int]]"
 
-BLOCK_VALUES = 1 << 20
+BLOCK_VALUES = 1 << 21
 
 
 class Matrix(Protocol):
@@ -43,7 +43,7 @@ class InMemory:
     @classmethod
     def of(cls, values: Any, label: str) -> "InMemory":
         """Wrap anything that holds (cells, genes)."""
-        if not sparse.issparse(values):
+        if not hasattr(values, "tocsr"):
             is_numeric = type(values) is np.ndarray and values.dtype.kind in "fiub"
             whole = is_numeric and values.ndim == 2 and values.size
             return cls(values if whole else as_float_matrix(values, label))
@@ -58,16 +58,17 @@ class InMemory:
 
     def spans(self) -> list[slice]:
         """Cut the cells into blocks of a good size."""
-        if sparse.issparse(self.values):
+        if isinstance(self.values, sparse.csr_array):
             return even_spans(self.values.indptr, BLOCK_VALUES)
         return dense_spans(*self.shape)
 
     def block(self, span: slice) -> Block:
         """Copy some cells."""
         part = self.values[span]
-        if not sparse.issparse(part):
+        if isinstance(part, np.ndarray):
             return compress(part)
-        return sparse.csr_array(part.astype(float_type(part.dtype)))
+        block: Block = part.astype(float_type(part.dtype))
+        return block
 
 
 def compress(dense: NDArray[Any]) -> Block:
@@ -94,5 +95,5 @@ def even_spans(starts: Ints, size: int) -> list[slice]:
 
 def dense_spans(rows: int, columns: int, multiple: int = 1) -> list[slice]:
     """Cut the rows of a dense matrix into spans, each a whole number of stored chunks."""
-    step = max(1, 2 * BLOCK_VALUES // (columns * multiple)) * multiple
+    step = max(1, BLOCK_VALUES // (columns * multiple)) * multiple
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]

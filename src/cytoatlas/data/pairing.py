@@ -65,10 +65,16 @@ class Pairing:
         if not (aliases := self._aliases) or not self.ours:
             return
         ours = {gene: _certain(gene, self._our_ids, aliases) for gene in self.ours}
-        theirs = {gene: _certain(gene, self._their_ids, aliases) for gene in self._theirs()}
+        sought = {key for gene, keys in ours.items() for key in keys or aliases.with_synonym(gene)}
+        names, ids = aliases.names_of(sought), self._their_ids
+        theirs = {
+            gene: _certain(gene, ids, aliases)
+            for gene in self._theirs()
+            if gene.casefold() in names or (gene in ids and not sought.isdisjoint(ids[gene]))
+        }
         self._pair(ours, theirs, "alias", only_one_key=True)
         ours = _with_synonyms({gene: ours[gene] for gene in self.ours}, aliases)
-        theirs = _with_synonyms({gene: theirs[gene] for gene in self._theirs()}, aliases)
+        theirs = _with_synonyms({g: theirs[g] for g in self._theirs() if g in theirs}, aliases)
         self._pair(ours, theirs, "alias", only_one_key=True)
         taken = {gene.casefold() for gene in self.pairs.values()}
         for gene in self.ours:  # its gene is there, but went to another of our names

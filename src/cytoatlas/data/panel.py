@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cytoatlas.arrays import Floats, as_float_matrix, read_only
 from cytoatlas.data.genes import average_repeats
-from cytoatlas.data.scale import Scale, decide_scale, log_cpm, lone_outlier
+from cytoatlas.data.scale import Scale, decide_scale, log_cpm, lone_outlier, may_be_mean_logs
 from cytoatlas.data.source import Source, fingerprint
 from cytoatlas.errors import InputError, some
 
@@ -95,14 +95,27 @@ class Panel:
                 f"{source.label} looks like logarithms, but for the large values of {name!r}. "
                 'Remove it if it is not expression, or set scale to "counts" or "log".'
             )
+        is_judged = scale == "auto"
         scale, reason = decide_scale(panel.profiles, scale, source.label)
         if scale == "counts":
             profiles = read_only(log_cpm(panel.profiles))
             note = f"Read as counts ({reason}) and converted to log2(1 + CPM)."
+            if is_judged and may_be_mean_logs(panel.profiles):
+                note += (
+                    " They may be means of each cell's logarithm, which give poorer maps on any "
+                    "scale. If so, give the cells instead, with groupby."
+                )
         else:
             profiles, note = panel.profiles, f"Read as logarithms ({reason}) and used as given."
         source = replace(source, notes=(note, *panel.source.notes))
         return replace(panel, profiles=profiles, scale=scale, source=source)
+
+    def with_cell_counts(self, counts: Sequence[int]) -> "Panel":
+        """Record the cells behind each type, with a note on the types that have few."""
+        pairs, notes = zip(self.types, counts, strict=False), self.source.notes
+        if tiny := [f"{name} ({count})" for name, count in pairs if count < TINY_GROUP]:
+            notes += (f"Groups of under {TINY_GROUP} cells give noisy profiles: {some(tiny)}.",)
+        return replace(self, cell_counts=tuple(counts), source=replace(self.source, notes=notes))
 
     def __repr__(self) -> str:
         return f"<Panel {self.source.label}: {len(self.types):,} types x {len(self.genes):,} genes>"

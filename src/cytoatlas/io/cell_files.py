@@ -171,11 +171,12 @@ def _record_frame(dataset: h5py.Dataset) -> pd.DataFrame:
     records, columns = read_column(dataset), dict[str, Any]()
     uns = member(dataset.file, "uns") if "uns" in dataset.file else {}
     for title in records.dtype.names or ():
-        values = records[title]
+        values: Any = records[title]
         if values.dtype.kind in "SO":
             values = np.char.decode(values.astype(bytes), "utf-8", "replace")
         elif (key := f"{title}_categories") in uns:
-            values = pd.Categorical.from_codes(values, read_column(member(uns, key)).ravel())
+            categories = pd.Index(read_column(member(uns, key)).ravel())
+            values = pd.Categorical.from_codes(values, categories)
         columns[title] = values
     index = columns.pop(next(iter(columns), ""))
     return pd.DataFrame(columns, index)

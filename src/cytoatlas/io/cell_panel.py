@@ -7,13 +7,13 @@ import numpy as np
 
 from cytoatlas.data.cells import SUMMED_REPEATS, Cells
 from cytoatlas.data.groups import Groups, coarser_levels, find_column, groups_of
-from cytoatlas.data.panel import MAX_TYPES, TINY_GROUP, Panel
+from cytoatlas.data.panel import MAX_TYPES, Panel
 from cytoatlas.data.scale import Scale
 from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError, some
+from cytoatlas.errors import InputError
+from cytoatlas.io.headers import counts_cells
 from cytoatlas.io.numbers import MAX_VALUES
-from cytoatlas.io.tables import plain_title
 
 
 def panel_of_cells(
@@ -28,16 +28,17 @@ def panel_of_cells(
             f"{label}: {groupby!r} makes {count:,} groups, and a panel needs 1 to {most:,}."
         )
     taxonomy = coarser_levels(cells.annotations, groups, levels, label)
-    notes = [note for note in cells.source.notes if not note.startswith(SUMMED_REPEATS)]
+    read = [note for note in cells.source.notes if not note.startswith(SUMMED_REPEATS)]
+    notes = []
     if ungrouped := len(cells) - sum(groups.sizes):
         notes.append(f"Cells with no {groupby} were left out ({ungrouped:,}).")
 
     from cytoatlas.io.group_means import group_means
 
-    if max(groups.sizes) == 1 and not (cells.are_counts and _are_whole(cells)):
+    if max(groups.sizes) == 1 and not cells.seemed_whole:
         # Each "cell" is a type's mean already, so the rules for a table of means apply.
         means = group_means(replace(cells, log_base=None), groups, runner)
-        notes[0] = notes[0].split(" as ")[0] + ", which holds one mean for each type."
+        read[:1] = [f"Each {groupby} has one profile, which was taken as its mean."]
         sizes = _stated_sizes(cells, groups)
         panel = Panel.from_means(means, groups.names, cells.stored_genes, scale, _bare(cells))
     else:
@@ -46,26 +47,18 @@ def panel_of_cells(
         averaged = f"Averaged {sum(sizes):,} cells by {groupby}, and converted to log2(1 + CPM)."
         source = replace(panel.source, notes=(averaged, *panel.source.notes[1:]))
         panel = replace(panel, source=source)
-    pairs = zip(panel.types, sizes, strict=False)
-    if tiny := [f"{name} ({size})" for name, size in pairs if size < TINY_GROUP]:
-        notes.append(f"Groups of under {TINY_GROUP} cells give noisy profiles: {some(tiny)}.")
-    source = replace(panel.source, notes=(notes[0], *panel.source.notes, *notes[1:]))
-    return replace(panel, source=source, cell_counts=tuple(sizes), taxonomy=taxonomy)
+    source = replace(panel.source, notes=(*read, *panel.source.notes, *notes))
+    return replace(panel, source=source, taxonomy=taxonomy).with_cell_counts(sizes)
 
 
 def _bare(cells: Cells) -> Source:
     return replace(cells.source, notes=())
 
 
-def _are_whole(cells: Cells) -> bool:
-    values = cells.matrix.block(cells.matrix.spans()[0]).data
-    return bool((values == np.rint(values)).all())
-
-
 def _stated_sizes(cells: Cells, groups: Groups) -> list[int]:
     """Return the cells behind each mean, if a column such as NCells has them."""
     for title, column in cells.annotations.items():
-        if plain_title(str(title)) in ("ncells", "cellcount") and column.dtype.kind in "fiu":
+        if counts_cells(str(title)) and column.dtype.kind in "fiu":
             rows = np.argsort(groups.codes)[-len(groups.names) :]
             if column.notna().all():
                 return [int(size) for size in column.to_numpy()[rows]]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _SUFFIXES = (".h5ad", ".loom", ".h5")
-_USABLE = ("counts", "scaled counts", "logarithms")  # best first
+_USABLE = ("counts", "scaled counts", "logarithms")
 # Layers that may hold integers, and yet are not a cell's expression.
 _PARTIAL = re.compile(r"unspliced|ambiguous|intron|nascent|mask|binar|trinar|detect|velocity", re.I)
 _LIKELY = re.compile(r"count|raw|umi|^X$", re.I)
@@ -155,7 +155,8 @@ def _assemble(
     genes = layout.slots[best.name].genes()
     source = replace(source, notes=(*notes, *source.notes), gene_ids=genes.ids)
     names, base = annotations.index.tolist(), best.judgement.base
-    return Cells.checked(best.matrix, names, genes.symbols, annotations, source, base)
+    cells = Cells.checked(best.matrix, names, genes.symbols, annotations, source)
+    return replace(cells, log_base=base, seemed_whole=best.judgement.kind == "counts")
 
 
 def _choose(layout: "Layout", source: Source, runner: Runner) -> tuple[_Candidate, list[str]]:
@@ -176,23 +177,25 @@ def _choose(layout: "Layout", source: Source, runner: Runner) -> tuple[_Candidat
     if not usable:
         held = "; ".join(f"{c.name} holds {c.judgement.kind} ({c.judgement.reason})" for c in found)
         raise InputError(
-            f"{source.label} has no counts: {held}. Z-scores cannot be used. Keep the counts in a "
-            "layer or in .raw, or use the file from before scaling."
+            f"{source.label} has no counts: {held}. Z-scores and mixed scales cannot be used. Keep "
+            "the counts in a layer or in .raw, or use the file from before scaling."
         )
     best = min(usable, key=_rank)
-    kind, reason, base = best.judgement
+    kind, reason, base, _ = best.judgement
     undone = "" if base is None else ", which were undone cell by cell"
     notes = [f"Read {best.name} as {kind} ({reason}){undone}."]
     rivals = [c.name for c in usable if c is not best and c.judgement.kind == kind]
     if rivals:
-        notes.append(f"So could {some(rivals)} be read: choose with layer.")
+        notes.append(f"Others of that kind: {some(rivals)}. Choose one with layer.")
     widest = max(usable, key=lambda candidate: candidate.matrix.shape[1])
     if (count := widest.matrix.shape[1]) > best.matrix.shape[1]:
         notes.append(f'For all {count:,} genes, set layer to "{widest.name}".')
     return best, notes
 
 
-def _rank(candidate: _Candidate) -> tuple[bool, int, int, bool]:
+def _rank(candidate: _Candidate) -> tuple[int, ...]:
+    """Without counts, a layer of some other name is more likely imputed than measured."""
     name, matrix, judgement = candidate
-    is_part = name in ("spliced", "mature")
-    return is_part, _USABLE.index(judgement.kind), -matrix.shape[1], not _LIKELY.search(name)
+    is_counts, is_likely = judgement.kind == "counts", bool(_LIKELY.search(name))
+    doubts = (not is_counts, not (is_counts or is_likely), name in ("spliced", "mature"))
+    return *doubts, -matrix.shape[1], judgement.is_assumed, not is_likely, bool(judgement.base)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,18 +50,20 @@ def read_gene_list(path: PathLike) -> GeneList:
     if found is None:  # genes may be named by their ids alone
         found = find_columns(rows, {"symbol": (*_ENTREZ_TITLES, *_ENSEMBL_TITLES[:-1])}, ["symbol"])
     if found is None:
-        return GeneList([name for name in _bare_list(path, rows) if not _is_total(name)], {})
+        return GeneList(_bare_list(path, [row for row in rows if not _is_total(row.text(0))]), {})
 
     columns, body = found
     column = columns.pop("symbol")
     body = [row for row in body if not _is_total(row.text(column)) and not _is_total(row.text(0))]
+    body = list(dropwhile(lambda row: MISSING.issuperset(row.cells), body))  # a row of units
     for row in body:
         if not row.text(column) and row.used > 1:
             raise InputError(f"{path.name}, line {row.line}: the gene's symbol is empty.")
     body = [row for row in body if row.text(column)]
     while body and body[-1].used == 1 and " " in body[-1].text(0):  # a footnote
         body.pop()
-    symbols = [row.text(column) for row in body]
+    if not (symbols := [row.text(column) for row in body]):
+        raise InputError(f"{path.name} has a header but no genes.")
     texts = {title: [row.text(i) for row in body] for title, i in columns.items()}
     return GeneList(symbols, _ids_by_symbol(symbols, _id_columns(texts)))
 

@@ -29,18 +29,23 @@ MAX_CELLS = 20_000_000
 MAX_GENES = 500_000
 MAX_PIECE = 1 << 29  # bytes in a column, or in one stored chunk
 _MAX_PACKING = 2000  # gzip stays below 1,100 to 1
-_FAULTS = (OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError)
+_FAULTS: tuple[Any, ...] = (
+    *(OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError),
+    isal_zlib.error,
+)
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
     """Open a file, and name it in whatever goes wrong with its content."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             yield file
     except InputError:
         raise
-    except (*_FAULTS, isal_zlib.error) as error:
+    except BlockingIOError:
+        raise InputError(f"{path.name} is being written by another program.") from None
+    except _FAULTS as error:
         cause = "truncated" if "truncated" in str(error) else "damaged"
         raise InputError(f"{path.name} is {cause}: {error}") from None
 
@@ -55,7 +60,7 @@ def member(group: h5py.Group, key: str) -> Any:
     if node is None or (isinstance(node, h5py.Dataset) and (node.external or node.is_virtual)):
         raise InputError(f"{where} is a link to data elsewhere, which is not followed.")
     if isinstance(node, h5py.Dataset):
-        size = math.prod(node.shape) * node.dtype.itemsize
+        size = math.prod(node.shape or ()) * node.dtype.itemsize
         if size > 1 << 22 and size > _MAX_PACKING * node.id.get_storage_size():
             raise InputError(f"{where} claims {size:,} bytes, which the file does not hold.")
         if math.prod(node.chunks or ()) * node.dtype.itemsize > MAX_PIECE:
@@ -119,8 +124,8 @@ class DenseOnDisk(_OnDisk):
         shape = check_shape(path.name, dataset.shape[::order])
         chunks = (dataset.chunks or (1, shape[1])[::order])[::order]
         # A block is a whole number of chunks, across the side that keeps it small.
-        by_gene = chunks[0] * shape[1] > max(8 * BLOCK_VALUES, chunks[1] * shape[0])
-        chunk = min(chunks[by_gene], max(1, 16 * BLOCK_VALUES // shape[not by_gene]))
+        by_gene = chunks[0] * shape[1] > max(4 * BLOCK_VALUES, chunks[1] * shape[0])
+        chunk = min(chunks[by_gene], max(1, 8 * BLOCK_VALUES // shape[not by_gene]))
         return cls(path, stamp(path), dataset.name, shape, by_gene, transposed, chunk)
 
     def spans(self) -> list[slice]:

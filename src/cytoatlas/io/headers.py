@@ -17,22 +17,26 @@ _DESCRIPTION = re.compile(
 )
 TYPE_TITLES = ("type", "types", "celltype", "cluster", "celltypes", "class", "subclass")
 # Rows or columns that sum the others up.
-_TOTALS = re.compile(
-    r"(grand)?totals?|sum|mean|average|(n|num|number|numberof)(cells|nuclei)|cellcounts?|clustersize"
-)
+_CELL_COUNT = re.compile(r"(n|num|number|numberof)(cells|nuclei)|cellcounts?|clustersize")
+_TOTALS = re.compile(rf"(grand)?totals?|sum|mean|average|{_CELL_COUNT.pattern}")
 _MISTYPED = re.compile(r"[^\w\s]|\d+[^\w]")
 CELL_TITLES = ("cell", "cells", "cellid", "cellname", "barcode", "barcodes", "cellbarcode", "spot")
 # What tables of cells hold beside the genes.
 _CELL_FACTS = re.compile(
     r"(total|n|num)(umis?|counts?|genes|features?|reads)(rna|sct|bycounts)?|umis|librarysize"
-    r"|sizefactors?|(percent|pct)\w+|(seurat)?clusters?(id)?|leiden|louvain|celltype|batch|sample"
-    r"|pseudotime|(umap|tsne)[123]"
+    r"|sizefactors?|percent\w+|(seurat)?clusters?(id)?|leiden|louvain|celltype|batch|sample"
+    r"|pseudotime|(umap|tsne)[123]|pct(counts\w+|mt|mito|ribo)"
 )
 
 
 def is_total(label: str) -> bool:
     """Tell whether a row or column sums the others up."""
     return bool(_TOTALS.fullmatch(plain_title(label)))
+
+
+def counts_cells(title: str) -> bool:
+    """Tell whether a column gives the number of cells of each type."""
+    return bool(_CELL_COUNT.fullmatch(plain_title(title)))
 
 
 def describes_rows(title: str, *, cells: bool = False) -> bool:
@@ -44,7 +48,7 @@ def describes_rows(title: str, *, cells: bool = False) -> bool:
 
 def find_header(path: Path, rows: Iterator[Row]) -> tuple[Row, list[Row]]:
     """Return the row that names the columns, and a sample of the rows below it."""
-    sample = [row for row in islice(rows, 100) if not is_comment(row)]
+    sample = [row for row in _first_rows(rows) if not is_comment(row)]
     if not sample:
         raise InputError(f"{path.name} is empty.")
     width = mode(row.used for row in sample[::-1] if row.used > 1 or row is sample[0])
@@ -68,6 +72,14 @@ def find_header(path: Path, rows: Iterator[Row]) -> tuple[Row, list[Row]]:
         raise InputError(f"{path.name} has no header: line {header.line} holds numbers.")
     units = [row for row in texts if len(set(row.cells[1:])) < len(names) or not row.text(0)]
     return header, [row for row in sample if row.line > header.line and row not in units]
+
+
+def _first_rows(rows: Iterator[Row]) -> Iterator[Row]:
+    """Yield a hundred rows, or fewer if they are very long."""
+    for count, row in enumerate(islice(rows, 100), 1):
+        yield row
+        if count >= 20 and count * len(row.cells) > 100_000:
+            return
 
 
 def _is_all_text(row: Row) -> bool:
@@ -96,8 +108,9 @@ def sort_columns(
     A table of cells may have no labels. The columns titled in `keep` are not values.
     """
     plain = [plain_title(title) for title in titles]
-    cells = [[row.text(column) for row in sample if row.used > 1] for column in range(len(titles))]
-    words = [column for column, texts in enumerate(cells) if _are_words(texts)]
+    sample = [row for row in sample if row.used > 1]
+    cells = [[row.text(column) for row in sample] for column in range(len(titles))]
+    words = [column for column, texts in enumerate(cells) if _are_words(texts, plain[column])]
     usual = (*CELL_TITLES, *SYMBOL_TITLES) if of_cells else SYMBOL_TITLES
     titled = [column for title in usual for column in words if plain[column] == title]
     if titled:
@@ -116,6 +129,8 @@ def sort_columns(
         and not (column < label_column and _count_up(cells[column]))
         and (titles[column] or (column > label_column and any(cells[column])))
     ]
+    if not of_cells and label_column not in words and _are_fractions(cells[label_column]):
+        raise InputError(f"{path.name} has no column of names: its first column holds values.")
     if not columns:
         raise InputError(f"{path.name} has no column of numbers.")
     if untitled := [column + 1 for column in columns if not titles[column]]:
@@ -132,14 +147,20 @@ def _names_rows(title: str, is_words: bool, keep: Sequence[str]) -> bool:
     return is_words or plain in (*CELL_TITLES, *SYMBOL_TITLES) or describes_rows(title)
 
 
+def _are_fractions(texts: Sequence[str]) -> bool:
+    return 2 * sum(bool(re.fullmatch(r"\d+[.,]\d{3,}", text)) for text in texts) > len(texts)
+
+
 def _count_up(texts: Sequence[str]) -> bool:
     return any(texts == [str(n + first) for n in range(len(texts))] for first in (0, 1))
 
 
-def _are_words(texts: Sequence[str]) -> bool:
+def _are_words(texts: Sequence[str], title: str) -> bool:
     """Tell names and remarks from numbers, even from numbers that are mistyped."""
     texts = [text for text in texts if text.casefold() not in MISSING]
-    words = [text for text in texts if not is_number(text) and not _MISTYPED.match(text)]
+    words = [text for text in texts if not is_number(text)]
+    if title not in TYPE_TITLES:  # whose names may start as numbers do, like "001 L2/3 IT"
+        words = [text for text in words if not _MISTYPED.match(text)]
     return len(words) > 0.75 * len(texts)
 
 

@@ -9,13 +9,14 @@ from cytoatlas.data.panel import Panel, Tissue, as_taxonomy, as_tissue
 from cytoatlas.data.scale import Scale
 from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError, check_choice
+from cytoatlas.errors import InputError, check_choice, some
 from cytoatlas.io.cells import is_cell_file, open_cells
 from cytoatlas.io.files import as_path, source_of
 from cytoatlas.io.genes import name_genes
+from cytoatlas.io.headers import counts_cells
 from cytoatlas.io.numbers import NumberTable, read_numbers
 from cytoatlas.io.sides import GenesIn as GenesIn
-from cytoatlas.io.sides import genes_are_rows
+from cytoatlas.io.sides import genes_are_rows, holds_cells
 from cytoatlas.io.taxonomy import levels_of_table, read_taxonomy
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".gz")
@@ -102,15 +103,22 @@ def _read_table(path: Any, runner: Runner) -> NumberTable:
 
 
 def _panel_of_table(table: NumberTable, scale: Scale, genes_in: GenesIn, source: Source) -> Panel:
-    rows, columns = table.row_labels, table.column_labels
+    if genes_in == "auto" and holds_cells(table):
+        raise InputError(
+            f"{source.label} holds cells, so set groupby to the column of their types. Its columns "
+            f"beside the genes are: {some(table.remarks, 20) or 'none'}."
+        )
+    rows, columns, sizes = table.row_labels, table.column_labels, list[str]()
     if genes_in == "rows" or (genes_in == "auto" and genes_are_rows(rows, columns, table.corner)):
         means, types, genes = table.values.T, columns, name_genes(rows, table.remarks)
     else:
         means, types, genes = table.values, rows, name_genes(columns, {})
+        sizes = next((texts for title, texts in table.remarks.items() if counts_cells(title)), [])
     if "" in types:
         raise InputError(f"{source.label}: type number {types.index('') + 1} has no name.")
     source = replace(source, notes=table.notes, gene_ids=genes.ids)
-    return Panel.from_means(means, types, genes.symbols, scale, source)
+    panel = Panel.from_means(means, types, genes.symbols, scale, source)
+    return panel.with_cell_counts(list(map(int, sizes)) if all(map(str.isdecimal, sizes)) else [])
 
 
 def _column_names(taxonomy: Any) -> list[str] | None:

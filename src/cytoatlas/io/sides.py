@@ -8,12 +8,15 @@ from cytoatlas.density.problem import MIN_GENES
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.genes import SYMBOL_TITLES
 from cytoatlas.io.headers import CELL_TITLES, TYPE_TITLES
+from cytoatlas.io.numbers import NumberTable
 from cytoatlas.io.tables import plain_title
 
 GenesIn = Literal["auto", "rows", "columns"]
 
 _SYMBOL = re.compile(r"(?=.*[A-Za-z])[A-Za-z0-9][A-Za-z0-9.-]{0,22}")
-_CELL = re.compile(r".*[ACGTN]{8}.*|(cell|spot|nucleus|sample|c)[-_ .]?\d+|\d+", re.I)
+_BARCODE = re.compile(r".*[ACGTN]{10}.*")
+_NAMED_CELL = re.compile(r"(cell|spot|nucleus)[-_ .]?\d+", re.I)
+_CELL = re.compile(rf"{_BARCODE.pattern}|(?i:{_NAMED_CELL.pattern}|(sample|c)[-_ .]?\d+)|\d+")
 _GENE = re.compile(r"ENS[A-Z]*G\d+.*|(gene|g)[-_ .]?\d+", re.I)
 
 
@@ -50,6 +53,15 @@ def cells_are_columns(
         f"{label}: it is unclear whether the genes are the rows ({some(rows, 3)}) or the columns "
         f'({some(columns, 3)}). Title the first column "cell" or "gene", or set genes_in.'
     )
+
+
+def holds_cells(table: NumberTable) -> bool:
+    """Tell a table of cells from one of means: by barcodes, or by a column of the cells' types."""
+    rows = table.row_labels
+    if max(_share(_BARCODE, rows), _share(_BARCODE, table.column_labels)) > 0.5:
+        return True
+    is_named = plain_title(table.corner) in CELL_TITLES or _share(_NAMED_CELL, rows) > 0.5
+    return is_named and any(plain_title(title) in TYPE_TITLES[:5] for title in table.remarks)
 
 
 def _share(pattern: re.Pattern[str], labels: Sequence[str]) -> float:

@@ -18,7 +18,10 @@ SEPARATORS = "\t;,| "  # in order of precedence: a table with ; may hold decimal
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 MAX_LINE = 1 << 24
 MAX_ROWS = 1_000_000
+MAX_COLUMNS = 250_000
 _SAMPLE_LINES = 60
+_MAX_PACKING = 300
+_ANY_PACKING_UP_TO = 1 << 22
 
 
 class Row(NamedTuple):
@@ -26,6 +29,7 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
+    tail: str = ""  # the rest of the line, if `Rows` was asked to leave it unsplit
 
     @property
     def used(self) -> int:
@@ -34,25 +38,83 @@ class Row(NamedTuple):
 
     def text(self, column: int) -> str:
         """Return a cell without its padding, or "" past the row's end."""
-        return self.cells[column].replace("\xa0", " ").strip() if column < len(self.cells) else ""
+        cell = self.cells[column] if column < len(self.cells) else ""
+        return cell.replace("\xa0", " ").strip().rstrip("\0")
+
+
+class Rows(Iterator[Row]):
+    """The rows of a workbook, or of text with any separator, without the empty ones."""
+
+    def __init__(self, path: Path) -> None:
+        self.separator = ""
+        self._head: re.Pattern[str] | None = None
+        is_sheet = is_workbook(path)
+        rows = starmap(Row, enumerate(read_sheet(path), 1)) if is_sheet else self._of_text(path)
+        self._rows = (row for row in rows if any(map(str.strip, row.cells)) or row.tail)
+
+    def __next__(self) -> Row:
+        return next(self._rows)
+
+    def split_only(self, count: int) -> None:
+        """From now on, leave what follows the first cells in `Row.tail` if it has no quotes."""
+        mark = re.escape(self.separator)
+        self._head = re.compile(rf'(?:(?:"[^"]*"|[^"{mark}]+){mark}){{{count}}}')
+
+    def split_tail(self, row: Row) -> Row:
+        """Return a row with all of its cells."""
+        if not row.tail:
+            return row
+        tail = [cell for cell in row.tail.split(self.separator) if cell or self.separator != " "]
+        return Row(row.line, row.cells + tail)
+
+    def _of_text(self, path: Path) -> Iterator[Row]:
+        lines = read_lines(path)
+        sample = list(islice(lines, _SAMPLE_LINES))
+        self.separator = _separator(sample)
+        split = partial(csv.reader, delimiter=self.separator, skipinitialspace=True)
+        lines, number = chain(sample, lines), 0
+        try:
+            for line in lines:
+                number += 1
+                head = self._head.match(line) if self._head else None
+                if head and '"' not in (tail := line[head.end() :].rstrip("\r\n")) and tail:
+                    yield Row(number, next(split([head[0]]))[:-1], tail)
+                    continue
+                if line.count(self.separator) > MAX_COLUMNS:
+                    raise InputError(
+                        f"{path.name} is too wide: the limit is {MAX_COLUMNS:,} columns."
+                    )
+                reader = split(chain([line], lines))
+                cells = next(reader)
+                if reader.line_num > 6 or (cells and cells[-1].endswith(("\n", "\r"))):
+                    raise InputError(f"{path.name}, line {number}: a quote is not closed.")
+                number += reader.line_num - 1
+                yield Row(number, cells)
+        except csv.Error as error:
+            raise InputError(f"{path.name} is not a table: {error}.") from None
 
 
 def read_rows(path: Path) -> Iterator[Row]:
     """Yield the rows of a workbook, or of text with any separator, without the empty ones."""
-    rows = starmap(Row, enumerate(read_sheet(path), 1)) if is_workbook(path) else _text_rows(path)
-    return (row for row in rows if any(map(str.strip, row.cells)))
+    return Rows(path)
 
 
 def read_lines(path: Path) -> Iterator[str]:
     """Yield the lines of a text file, plain or compressed, with their endings."""
     with reading(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
+        allowance = _ANY_PACKING_UP_TO + _MAX_PACKING * path.stat().st_size
         try:
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE), "")):
                 if len(line) == MAX_LINE or number == MAX_ROWS:
                     raise InputError(
                         f"{path.name} is too large: the limits are {MAX_ROWS:,} lines of "
                         f"{MAX_LINE:,} characters."
+                    )
+                if (allowance := allowance - len(line)) < 0:
+                    raise InputError(
+                        f"{path.name} unpacks to over {_MAX_PACKING} times its size. If it is a "
+                        "real table, unpack it first."
                     )
                 yield line
         except UnicodeDecodeError:
@@ -121,22 +183,8 @@ def is_comment(row: Row) -> bool:
 
 def plain_title(cell: str) -> str:
     """Reduce a column's title to lower-case letters and digits."""
-    return re.sub(r"[\W_]+", "", cell.casefold())
-
-
-def _text_rows(path: Path) -> Iterator[Row]:
-    lines = read_lines(path)
-    sample = list(islice(lines, _SAMPLE_LINES))
-    reader = csv.reader(chain(sample, lines), delimiter=_separator(sample), skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if reader.line_num > line + 5 or (cells and cells[-1].endswith(("\n", "\r"))):
-                raise InputError(f"{path.name}, line {line}: a quote is not closed.")
-            line = reader.line_num + 1
-            yield Row(reader.line_num, cells)
-    except csv.Error as error:
-        raise InputError(f"{path.name} is not a table: {error}.") from None
+    plain = cell.casefold()
+    return plain if plain.isalnum() else re.sub(r"[\W_]+", "", plain)
 
 
 def _separator(sample: Sequence[str]) -> str:

@@ -1,10 +1,13 @@
 """Read the coarser levels of a panel's types from a table with a row per type."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.tables import Row, is_comment, lacks_corner, read_rows
+
+_NOT_A_LEVEL = re.compile(r"remark|note|comment|description|colou?r|^unnamed", re.I)
 
 
 def read_taxonomy(path: Path, types: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -32,6 +35,8 @@ def levels_of_table(
         raise InputError(f"{label} has no row for {len(missing)} of the types: {some(missing)}.")
     levels = {}
     for title, texts in (column for column in columns if column is not key and column[0]):
+        if _NOT_A_LEVEL.search(title):
+            continue
         parents: dict[str, str] = {}
         for name, text in zip(key[1], texts, strict=True):
             if name in wanted and text and parents.setdefault(name, text) != text:
