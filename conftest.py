@@ -49,6 +49,14 @@ def _no_network_and_no_leaked_threads(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
+def mirror():
+    from mirror import serving
+
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
 def phantom(tmp_path):
     folder = tmp_path / "données du labo"
     folder.mkdir()

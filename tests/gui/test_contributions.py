@@ -1,5 +1,9 @@
 import numpy as np
+import zarr
+from anndata import AnnData
+from formats import allen_members, allen_phantom, save_metaimage, save_nrrd, save_zip
 from matplotlib.colors import to_rgba
+from napari.plugins.utils import get_potential_readers
 
 import cytoatlas as ca
 from cytoatlas.gui.contributions import get_reader
@@ -78,3 +82,36 @@ def test_fit_repeats_an_opened_study_unless_its_files_changed(app, phantom, tmp_
     app.settle()
     app.click(app.dock.data.fit_button)
     assert app.workspace.fit.types[-1] == "New"
+
+
+def test_allens_volumes_an_atlas_and_cells_can_be_dropped(app, phantom, tmp_path):
+    labels, energy = allen_phantom()
+    ours = {"Th_coronal_1.zip": (energy, "energy"), "gridAnnotation.zip": (labels, "annotation")}
+    for name, (volume, member) in ours.items():
+        path = save_zip(tmp_path / name, allen_members(volume, member))
+        assert "napari-cytoatlas" in get_potential_readers(path)
+        (layer,) = app.viewer.open(path, plugin="napari-cytoatlas")
+        np.testing.assert_array_equal(layer.data, np.maximum(volume, 0))
+    atlas = ca.write_atlas(phantom.atlas(), tmp_path / "a.zarr")
+    regions, gene = app.viewer.open(atlas, plugin="napari-cytoatlas")
+    np.testing.assert_array_equal(regions.data, phantom.labels)
+    np.testing.assert_array_equal(gene.data, phantom.volumes[..., 0] * phantom.mask)
+
+    zarr.open_group(tmp_path / "image.zarr", mode="w")
+    foreign = [
+        save_zip(tmp_path / "photos.zip", {"a.png": "x"}),
+        save_nrrd(tmp_path / "scan.nrrd", phantom.labels),
+        save_metaimage(tmp_path / "scan.mhd", phantom.labels),
+        tmp_path / "scan.raw",
+    ]
+    assert not any("napari-cytoatlas" in get_potential_readers(path) for path in foreign)
+    assert not any(get_reader(str(path)) for path in [*foreign, tmp_path / "image.zarr"])
+
+    cells = tmp_path / "cells.h5ad"
+    AnnData(np.ones((2, 2)), {"cluster": ["a", "b"]}).write_h5ad(cells)
+    app.viewer.window.remove_dock_widget(app.frame)
+    assert app.viewer.open(cells, plugin="napari-cytoatlas") == []
+    assert app.workspace.offered_panel == str(cells)
+    assert any("Cell-type maps" in name for name in app.viewer.window.dock_widgets)
+    app.open_dock()
+    app.settle()

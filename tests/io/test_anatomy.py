@@ -30,8 +30,8 @@ def test_allens_box_is_upright_whatever_its_header_says(tmp_path):
     ("header", "spoil", "cause"),
     [
         ({}, bytes, "does not state its orientation"),
-        (LPS, lambda data: data[:-100], "damaged"),
-        (LPS, lambda data: data[:-100] + bytes(100), "damaged"),
+        (LPS, lambda data: data[:-100], "truncated"),
+        (LPS, lambda data: data[:-100] + bytes(100), "damaged|truncated"),
         (LPS, lambda _: b"<html>", "not a NRRD"),
         (LPS, lambda _: b"", "not a NRRD"),
         (LPS, bytes, "holds fractions"),

@@ -132,7 +132,6 @@ def test_files_that_are_not_what_they_should_be(phantom):
         "lost.nii": "does not state its orientation",
         "panel.csv": "is not a NIfTI file",
         "absent.nii": "does not exist",
-        "": "is not a file",
     }.items():
         with pytest.raises(ca.InputError, match=f"{name} {cause}"):
             phantom.atlas(expression=phantom.folder / name)

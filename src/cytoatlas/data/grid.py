@@ -13,6 +13,7 @@ Hemisphere = Literal["left", "right", "both"]
 
 # Where the ap, dv and lr axes point in NIfTI's (right, anterior, superior) world.
 _DIRECTIONS = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float64)
+_ALLEN_BOX = np.array([13_200, 8_000, 11_400])  # µm
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,17 @@ class Grid:
         """The voxel's sides along (ap, dv, lr), in µm."""
         sides = np.linalg.norm(self.affine[:3, :3], axis=0) * 1000
         return tuple(float(f"{side:.6g}") for side in sides)  # headers hold float32
+
+    @property
+    def extent(self) -> Floats:
+        """The box's sides along (ap, dv, lr), in µm."""
+        return np.multiply(self.shape, self.voxel_size, dtype=np.float64)
+
+    @property
+    def is_allens(self) -> bool:
+        """Whether its box is the CCF's, or that of Allen's grids, which is one voxel larger."""
+        beyond = (self.extent - _ALLEN_BOX) / self.voxel_size
+        return any(np.allclose(beyond, voxels, atol=0.01) for voxels in (0, 1))
 
     def __str__(self) -> str:
         sides = [f"{side:g}" for side in self.voxel_size]

@@ -43,9 +43,21 @@ def sample_layers() -> Layers:
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[str], Layers] | None:
-    """Return a reader for a study or a map written here, and None for all else."""
+    """Return a reader for a study, map or atlas written here, Allen's volumes, or cells.
+
+    It looks inside each file, and returns None for all that other plugins may want.
+    """
     if not isinstance(path, str):
         return None
+    suffix = Path(path).suffix.lower()
+    if suffix in (".h5ad", ".loom"):
+        return _offer_panel
+    if suffix in (".zip", ".mhd", ".raw", ".nrrd"):
+        return _read_allens if _is_allens(Path(path)) else None
+    if (Path(path) / "zarr.json").is_file():
+        from cytoatlas.io.chunked import holds_atlas
+
+        return _read_chunked if holds_atlas(Path(path)) else None
     if path.endswith(".nii.gz"):
         return _read_map if _is_our_map(Path(path)) else None
     place = Path(path)
@@ -87,6 +99,61 @@ def _read_map(path: str) -> Layers:
     volume = np.nan_to_num(file.read(Runner())[..., 0])
     name = file.path.name.removesuffix(".nii.gz")
     return [map_spec(volume, file.grid, name, file.simulated, signed=bool(volume.min() < 0))]
+
+
+def _offer_panel(path: str) -> list[Any]:
+    import napari
+
+    from cytoatlas.gui.scene import scene_of
+
+    if (viewer := napari.current_viewer()) is not None:
+        viewer.window.add_plugin_dock_widget("napari-cytoatlas", "Cell-type maps")
+        scene_of(viewer).workspace.offer_panel(path)
+    return [(None,)]  # napari's way to say: read, and no layer
+
+
+def _holds_labels(path: Path) -> bool:
+    return "annotation" in path.name.lower()
+
+
+def _is_allens(path: Path) -> bool:
+    from cytoatlas.errors import InputError
+    from cytoatlas.io.allen_files import NoAdultGridError
+    from cytoatlas.io.volumes import open_volumes
+
+    try:
+        file = open_volumes(path, labels=_holds_labels(path))
+    except InputError as error:
+        return isinstance(error, NoAdultGridError)  # ours to refuse, with its cause
+    return file.grid.is_allens and file.count == 1
+
+
+def _read_allens(path: str) -> Layers:
+    import numpy as np
+
+    from cytoatlas.engine.runner import Runner
+    from cytoatlas.gui.looks import labels_spec, map_spec
+    from cytoatlas.io.annotation import read_annotation
+    from cytoatlas.io.volumes import open_volumes, stem
+
+    if _holds_labels(Path(path)):
+        spec = labels_spec(read_annotation(path))
+        spec.settings.update(name=stem(Path(path)), opacity=0.7)
+        return [spec]
+    file = open_volumes(Path(path))
+    measured = np.fmax(file.read_one(Runner()), 0, dtype=np.float32)
+    return [map_spec(measured, file.grid, stem(file.path), simulated=False)]
+
+
+def _read_chunked(path: str) -> Layers:
+    from cytoatlas.gui.looks import gene_spec, labels_spec
+    from cytoatlas.io.atlas import read_atlas
+    from cytoatlas.workspace.model import GeneMap
+
+    atlas = read_atlas(path, in_memory=False)
+    first = GeneMap(atlas.genes[0], atlas.to_volume(atlas.expression[:, :1][:, 0]))
+    regions = [] if atlas.annotation is None else [labels_spec(atlas.annotation)]
+    return [*regions, gene_spec(first, atlas)]
 
 
 def _hand_over(handover: Handover, shown: "LayerSpec") -> Layers:

@@ -12,9 +12,8 @@ from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.grid import Grid
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
-from cytoatlas.io import nrrd
 from cytoatlas.io.files import PathLike, as_path
-from cytoatlas.io.nifti import NiftiFile
+from cytoatlas.io.volumes import open_volumes
 
 _LEAST_COVER = 0.25  # of the brain; one hemisphere's labels must pass
 
@@ -82,7 +81,7 @@ def read_anatomy(
     *,
     runner: Runner | None = None,
 ) -> Anatomy:
-    """Read volumes for figures, each NIfTI or NRRD, at any voxel size.
+    """Read volumes for figures, in any format of volume and at any voxel size.
 
     Parameters
     ----------
@@ -92,22 +91,15 @@ def read_anatomy(
         A grey image, such as Allen's ``average_template_100.nrrd``.
     """
     runner = runner or Runner()
-    labels = None if outlines is None else _read(outlines, runner)
+    labels = None if outlines is None else _read(outlines, runner, labels=True)
     if labels and labels.values.dtype.kind == "f" and (labels.values % 1).any():
         raise InputError(f"{labels.label} holds fractions, so it has no regions to outline.")
     return Anatomy(labels, None if template is None else _read(template, runner))
 
 
-def _read(path: PathLike, runner: Runner) -> Backdrop:
-    path = as_path(path)
-    if path.suffix.lower() in nrrd.SUFFIXES:
-        runner.report(f"Reading {path.name}")
-        values, grid = nrrd.read_nrrd(path)
-    else:
-        file = NiftiFile(path)
-        if file.count != 1:
-            raise InputError(f"{path.name} holds {file.count} volumes, but one is needed.")
-        values, grid = file.read(runner)[..., 0], file.grid
+def _read(path: PathLike, runner: Runner, *, labels: bool = False) -> Backdrop:
+    file = open_volumes(as_path(path), labels=labels)
+    values = file.read_one(runner)
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0, neginf=0)
-    return Backdrop(read_only(values), grid, path.name)
+    return Backdrop(read_only(values), file.grid, file.label)

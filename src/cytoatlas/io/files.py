@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from lzma import LZMAError
 from pathlib import Path
+from stat import S_ISDIR
 from typing import BinaryIO, cast
+from zipfile import BadZipFile
 
 from isal import isal_zlib
 from xopen import xopen
@@ -19,7 +21,7 @@ from cytoatlas.errors import InputError
 PathLike = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
-_CORRUPT = cast("tuple[type[Exception], ...]", (zlib.error, isal_zlib.error, LZMAError))
+_CORRUPT = cast("tuple[type[Exception], ...]", (zlib.error, isal_zlib.error, LZMAError, BadZipFile))
 
 
 def as_path(path: PathLike) -> Path:
@@ -28,12 +30,14 @@ def as_path(path: PathLike) -> Path:
 
 
 def stamp(path: PathLike) -> str | None:
-    """Return a text that changes when the file does, or None if it cannot be found."""
+    """Return a text that changes when the file or folder does, or None if it cannot be found."""
     try:
         status = Path(path).stat()
+        parts = [entry.stat() for entry in Path(path).iterdir()] if S_ISDIR(status.st_mode) else []
     except OSError:
         return None
-    return f"{status.st_size} bytes at {status.st_mtime_ns}"
+    size = sum(part.st_size for part in parts or [status])
+    return f"{size} bytes at {max(part.st_mtime_ns for part in [status, *parts])}"
 
 
 def source_of(**paths: PathLike | None) -> Source:
@@ -46,11 +50,17 @@ def source_of(**paths: PathLike | None) -> Source:
 @contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
     """Open a plain or compressed file, and name it in whatever goes wrong with its bytes."""
+    with naming_read_faults(path), xopen(path, "rb", threads=0) as stream:
+        yield stream
+
+
+@contextmanager
+def naming_read_faults(path: Path) -> Iterator[None]:
+    """Turn a file that is absent, cut short or garbled into a message."""
     try:
         if not path.is_file():
             raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-        with xopen(path, "rb", threads=0) as stream:
-            yield stream
+        yield
     except EOFError:
         raise InputError(f"{path.name} is truncated: it ends before its data does.") from None
     except _CORRUPT as error:

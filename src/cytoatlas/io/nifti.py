@@ -1,9 +1,9 @@
 """NIfTI files, turned to and from (ap, dv, lr)."""
 
-import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
 import nibabel as nib
 import numpy as np
@@ -13,77 +13,51 @@ from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
 from cytoatlas.data.grid import Grid
-from cytoatlas.engine.runner import Runner, spans
+from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.io.files import reading, writing
 from cytoatlas.io.orientation import Turn
+from cytoatlas.io.volume_file import DEFLATE_RATIO, Slabs, VolumeFile
 
 SIMULATED = "simulated"
 OUR_MARK = "cytoatlas"  # starts the header's description in the files written here
-MAX_VOXELS = 2_000_000_000
-_SLAB_BYTES = 1 << 24
+NOT_MEASURED = -1
 _MM_PER_UNIT = {1: 1000.0, 2: 1.0, 3: 0.001}
+_MOST_SHRUNK = {".nii": 1, ".gz": DEFLATE_RATIO}
 
 
-class NiftiFile:
-    """A NIfTI file's header, and its volumes on request.
-
-    Attributes
-    ----------
-    grid
-        After turning it upright.
-    count
-        The number of volumes: 1 for a 3D file.
-    step
-        The spacing of the values, if they are stored as scaled integers, and otherwise 0.
-    """
+class NiftiFile(VolumeFile):
+    """A NIfTI file, plain or compressed."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
         image = _load_header(path)
         self._proxy = cast("Any", image.dataobj)
-        self.dtype: np.dtype[Any] = self._proxy.dtype
-        self.count = math.prod(image.shape[3:])
-        if len(image.shape) < 3 or min(image.shape) < 1 or self.dtype.kind not in "iuf":
-            raise InputError(f"{path.name} holds {image.shape} of {self.dtype}, not volumes.")
-        if math.prod(image.shape[:3]) > MAX_VOXELS:
-            raise InputError(f"{path.name} is too large: the limit is {MAX_VOXELS:,} voxels.")
-        self._scaled = (self._proxy.slope, self._proxy.inter) != (1, 0)
-        self.step = abs(self._proxy.slope) if self._scaled and self.dtype.kind != "f" else 0.0
-        self.description = str(image.header["descrip"].item().decode("latin-1"))
-
+        super().__init__(path, image.shape, self._proxy.dtype)
+        if ratio := _MOST_SHRUNK.get(path.suffix.lower()):
+            self._require_room(path.stat().st_size * ratio)
         header = image.header
+        self.description = str(header["descrip"].item().decode("latin-1"))
+        self.simulated = self.description.startswith(OUR_MARK) and SIMULATED in self.description
         affine = image.affine if header["qform_code"] or header["sform_code"] else None
         unit = _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7)
-        self._turn = Turn(affine, image.shape, unit, path.name, "a qform or sform")
-        self.grid = self._turn.grid
+        self._orient(Turn(affine, image.shape, unit, path.name, "a qform or sform"))
 
-    @property
-    def simulated(self) -> bool:
-        """Whether this program wrote the file from made-up data."""
-        return self.description.startswith(OUR_MARK) and SIMULATED in self.description
-
-    def slabs(self, runner: Runner) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """Yield a few volumes at a time, as their span and an (ap, dv, lr, n) array."""
-        volume_bytes = math.prod(self.grid.shape) * self.dtype.itemsize
-        parts = spans(self.count, max(1, _SLAB_BYTES // volume_bytes))
+    @contextmanager
+    def _values(self) -> Iterator[IO[bytes]]:
         with reading(self.path) as stream:
-            stream.read(self._proxy.offset)
-            for span in runner.each(f"Reading {self.path.name}", parts):
-                size = (span.stop - span.start) * volume_bytes
-                if len(data := stream.read(size)) < size:
-                    raise EOFError
-                slab = np.frombuffer(data, self.dtype).reshape(
-                    (*self._proxy.shape[:3], -1), order="F"
-                )
-                if self._scaled:
-                    slab = slab * np.float64(self._proxy.slope) + self._proxy.inter
-                yield span, self._turn(slab)
-            stream.read(1)  # a compressed file's checksum is tested at its end
+            stream.seek(self._proxy.offset)
+            yield stream
 
-    def read(self, runner: Runner) -> NDArray[Any]:
-        """Return all of it as (ap, dv, lr, n)."""
-        return np.concatenate([slab for _, slab in self.slabs(runner)], axis=3)
+    def slabs(self, runner: Runner) -> Slabs:
+        """Yield slabs with the header's scaling applied."""
+        slope, intercept = np.float64(self._proxy.slope), self._proxy.inter
+        for span, stored in super().slabs(runner):
+            slab = stored if slope == 1 and intercept == 0 else stored * slope + intercept
+            if slab is not stored and self.dtype.kind != "f":
+                # Scaled integers only come near the two values that have a meaning.
+                for exact in (NOT_MEASURED, 0):
+                    slab[np.abs(slab - exact) <= abs(slope) / 2] = exact
+            yield span, slab
 
 
 def write_nifti(
@@ -111,5 +85,8 @@ def _load_header(path: Path) -> nib.Nifti1Image:
                 raise EOFError from error
             image = None
     if not isinstance(image, nib.Nifti1Image):
-        raise InputError(f"{path.name} is not a NIfTI file (.nii or .nii.gz), or is damaged.")
+        raise InputError(
+            f"{path.name} is not a NIfTI file, or is damaged. Volumes may be .nii, .nii.gz, "
+            ".nrrd, .mhd, .mha, or Allen's .zip or .raw."
+        )
     return image

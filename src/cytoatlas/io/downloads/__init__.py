@@ -1,0 +1,1 @@
+"""Public data, downloaded once into the user's cache folder."""
