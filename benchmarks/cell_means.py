@@ -63,12 +63,14 @@ def compare(path: Path, title: str, rounds: int) -> list[str]:
     runs: dict[str, list[list]] = {"cytoatlas": [], "scanpy": []}
     for _ in range(rounds):
         for name, results in runs.items():
-            results.append(json.loads(_in_process(name, path)))
+            start = time.perf_counter()
+            results.append([*json.loads(_in_process(name, path)), time.perf_counter() - start])
     np.testing.assert_allclose(runs["cytoatlas"][0][2], runs["scanpy"][0][2], atol=1e-4)
     times = [statistics.median(run[0] for run in results) for results in runs.values()]
     peaks = [max(run[1] for run in results) / 1e9 for results in runs.values()]
     cells = [f"{seconds:.2f} s, {peak:.2f} GB" for seconds, peak in zip(times, peaks, strict=True)]
-    return [title, *cells, f"{times[1] / times[0]:.1f}x"]
+    whole = [statistics.median(run[3] for run in results) for results in runs.values()]
+    return [title, *cells, f"{times[1] / times[0]:.1f}x", f"{whole[1] / whole[0]:.1f}x"]
 
 
 def main(rounds: int = 3) -> None:
@@ -81,7 +83,8 @@ def main(rounds: int = 3) -> None:
             _in_process("write", path, cells, compression)
             title = f"{cells:,} {compression}".strip()
             rows.append(compare(path, title, min(rounds, 3 if cells < 100_000 else 2)))
-    print_table(["cells", "read_panel", "read_h5ad and get.aggregate", "ratio"], rows)
+    rivals = ["read_panel", "read_h5ad and get.aggregate"]
+    print_table(["cells", *rivals, "ratio", "ratio with scanpy's import"], rows)
 
 
 def _in_process(*arguments: object) -> bytes:
