@@ -39,3 +39,8 @@ def as_float_matrix(values: ArrayLike, label: str) -> Floats:
 def take_columns(matrix: Floats, columns: Ints) -> Floats:
     """Select columns that are in rising order, without a copy if they are all of them."""
     return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, 1, mode="clip")
+
+
+def spread_over(count: int, most: int) -> Ints:
+    """Return up to `most` evenly spaced positions among `count`."""
+    return np.arange(count) if count <= most else np.arange(most) * count // most

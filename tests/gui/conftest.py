@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from qtpy.QtCore import Qt, QThreadPool
 
-from cytoatlas.density.problem import Problem
+from cytoatlas.density.problem import read_rows
 from cytoatlas.gui.camera import side_marks
 
 
@@ -24,6 +24,8 @@ class Driver:
         for role, path in paths.items():
             self.dock.data.files[role].value = path
         self.dock.data.scale.value = scale
+        self.dock.data.panel.tissue.native.setEditText("whole brain")
+        self.dock.data.options.method.value = "paper"
 
     def click(self, button, settle=True):
         self.qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
@@ -83,14 +85,15 @@ def gate(monkeypatch):
     class Gate:
         reached, release, passed = threading.Event(), threading.Event(), []
 
-    def block(problem, rows, original=Problem.block):
+    def block(expression, rows):
         Gate.reached.set()
         assert Gate.release.wait(20)
         Gate.passed.append(threading.current_thread())
-        return original(problem, rows)
+        return read_rows(expression, rows)
 
     Gate.release.set()
-    monkeypatch.setattr(Problem, "block", block)
+    for module in ("density.fitting", "stability.refits"):
+        monkeypatch.setattr(f"cytoatlas.{module}.read_rows", block)
     monkeypatch.setattr("cytoatlas.density.problem.CHUNK_VOXELS", 4)
     yield Gate
     Gate.release.set()

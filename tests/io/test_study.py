@@ -11,6 +11,7 @@ from helpers import AFFINE, fit_arrays, save_nifti
 
 import cytoatlas as ca
 from cytoatlas.io.export import save_with_tables
+from cytoatlas.stability.packing import pack
 
 
 def contents(folder):
@@ -142,7 +143,7 @@ def test_tests_are_added_reopened_and_never_lost(phantom, tmp_path):
     pd.testing.assert_frame_equal(loaded.noise.localization(), assessment.noise.localization())
     np.testing.assert_array_equal(loaded.subsample.gene_sets, assessment.subsample.gene_sets)
     np.testing.assert_equal(
-        [r.tallies for r in loaded.results], [r.tallies for r in assessment.results]
+        [pack(r.tallies) for r in loaded.results], [pack(r.tallies) for r in assessment.results]
     )
 
     earlier = ca.save(ca.split_half(fit, 3), folder)

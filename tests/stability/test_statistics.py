@@ -173,10 +173,12 @@ def test_shortcuts_hold_for_sparse_profiles_and_gaps(seed, n_types, n_genes, dty
     fit = fit_arrays(expression, profiles)
     noise, halves = ca.mix_noise(fit, 0.3, 1, seed), ca.split_half(fit, 1, seed)
     expected = scipy_density(expression, np.maximum(noise.mixing(0) @ profiles, 0))
-    np.testing.assert_allclose(noise.tallies["density_sum"], expected, atol=1e-5 * expected.max())
+    np.testing.assert_allclose(
+        noise.tallies["density_sum"].toarray(), expected, atol=1e-5 * expected.max()
+    )
     second = halves.halves(0)[1]
     expected = scipy_density(expression[:, second], profiles[:, second]) > 0
-    np.testing.assert_array_equal(halves.tallies["counts"][:, 1], expected)
+    np.testing.assert_array_equal(halves.tallies["second"].toarray(), expected)
 
 
 def test_the_error_bound(phantom):

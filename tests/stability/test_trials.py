@@ -5,6 +5,7 @@ from helpers import fit_arrays
 import cytoatlas as ca
 from cytoatlas.simulation.collinear import simulate_matrices
 from cytoatlas.stability.assessment import plan_tests
+from cytoatlas.stability.packing import pack
 
 TESTS = pytest.mark.parametrize(
     "run", [ca.subsample, ca.split_half, ca.mix_noise, ca.shuffle_genes]
@@ -18,13 +19,13 @@ def fit():
 
 
 def by_trial(result):
-    return {name: sums for name, sums in result.tallies.items() if len(sums) == result.n_trials}
+    return {name: sums for name, sums in result.tallies.items() if sums.shape[0] == result.n_trials}
 
 
 @TESTS
 def test_threads_change_nothing_and_the_seed_does(fit, run):
     one, many = (run(fit, n_trials=40, seed=5, runner=ca.Runner(threads=n)) for n in (1, 4))
-    np.testing.assert_equal(one.tallies, many.tallies)
+    np.testing.assert_equal(pack(one.tallies), pack(many.tallies))
     other = run(fit, n_trials=40, seed=6)
     assert not all(
         np.array_equal(sums, other.tallies[name]) for name, sums in by_trial(one).items()
@@ -36,7 +37,11 @@ def test_a_longer_run_begins_with_the_shorter_and_keeps_no_volume_per_trial(fit,
     short, long = run(fit, n_trials=7), run(fit, n_trials=90)
     assert by_trial(short)
     np.testing.assert_equal(by_trial(short), {n: sums[:7] for n, sums in by_trial(long).items()})
-    growth = sum(long.tallies[name].nbytes - short.tallies[name].nbytes for name in long.tallies)
+    assert all(
+        sums.shape == short.tallies[name].shape or name in by_trial(long)
+        for name, sums in long.tallies.items()
+    )
+    growth = sum(sums.nbytes - short.tallies[name].nbytes for name, sums in by_trial(long).items())
     assert growth / 83 < 10_000 < fit.atlas.n_voxels * 4
 
 
@@ -46,7 +51,9 @@ def test_a_cancelled_run_is_a_shorter_run(fit, run):
     stopped = run(fit, n_trials=500, runner=runner)
     assert 0 < stopped.n_trials <= 40
     assert f"{stopped.n_trials} of 500 trials" in stopped.summary()
-    np.testing.assert_equal(stopped.tallies, run(fit, n_trials=stopped.n_trials).tallies)
+    np.testing.assert_equal(
+        pack(stopped.tallies), pack(run(fit, n_trials=stopped.n_trials).tallies)
+    )
     with pytest.raises(ca.Cancelled):
         run(fit, runner=runner)
 

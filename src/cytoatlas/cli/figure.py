@@ -12,6 +12,9 @@ Outlines = Annotated[
 Template = Annotated[
     Path | None, typer.Option(help="An anatomical image to draw sections on; NIfTI or NRRD.")
 ]
+RollUp = Annotated[
+    str | None, typer.Option(help="Sum the types by this level of the panel's taxonomy.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what exists.")]
 
 
@@ -37,6 +40,7 @@ def figure(
     level: Annotated[str, typer.Option(help="Of regions: major, a depth, or acronyms.")] = "major",
     by: Literal["fraction", "mean", "localization", "correlation"] = "fraction",
     hemisphere: Literal["left", "right", "both"] = "both",
+    roll_up: RollUp = None,
     outlines: Outlines = None,
     template: Template = None,
     overwrite: Overwrite = False,
@@ -48,7 +52,7 @@ def figure(
     from cytoatlas.data.partition import parse_level
     from cytoatlas.io.files import describe_written
 
-    assessment = ca.load(study).require_assessment()
+    assessment = ca.load(study).require_assessment(roll_up)
     with runner_with_bar() as runner:
         paths = ca.plot.write_figures(
             assessment,

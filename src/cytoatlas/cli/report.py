@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from cytoatlas.cli.figure import Outlines, Overwrite, StudyFolder, Template
+from cytoatlas.cli.figure import Outlines, Overwrite, RollUp, StudyFolder, Template
 
 
 def report(
     study: StudyFolder,
     *,
     out: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
+    roll_up: RollUp = None,
     outlines: Outlines = None,
     template: Template = None,
     overwrite: Overwrite = False,
@@ -20,7 +21,7 @@ def report(
     import cytoatlas as ca
     from cytoatlas.cli.progress import runner_with_bar
 
-    assessment = ca.load(study).require_assessment()
+    assessment = ca.load(study).require_assessment(roll_up)
     with runner_with_bar() as runner:
         anatomy = ca.read_anatomy(outlines, template, runner=runner)
         path = ca.write_report(assessment, out, anatomy=anatomy, overwrite=overwrite, runner=runner)

@@ -6,6 +6,10 @@ from typing import Annotated
 
 import typer
 
+from cytoatlas.cli.run_options import CheckpointFolder, Scheduler, Threads
+
+_MOST_PRINTED = 100  # types; a longer list is left to the table
+
 
 def stability(
     study: Annotated[Path, typer.Argument(help="A study's folder.")],
@@ -23,11 +27,13 @@ def stability(
     expression: Annotated[
         Path | None, typer.Option(help="The expression's new place, if it has moved.")
     ] = None,
-    threads: Annotated[int | None, typer.Option(help="By default one per core.")] = None,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    checkpoint: CheckpointFolder = None,
 ) -> None:
     """Test how far to trust each map, and add the results and verdicts to the study.
 
-    Ctrl-C stops the run and saves the trials that have finished.
+    Ctrl-C stops the run and saves the trials that have finished. The same command resumes it.
     """
     import cytoatlas as ca
     from cytoatlas.cli.progress import runner_with_bar
@@ -52,7 +58,7 @@ def stability(
     )
 
     lines, tables, stopped = [], {}, False
-    with runner_with_bar(threads) as runner:
+    with runner_with_bar(threads, scheduler, checkpoint) as runner:
         usual = signal.signal(signal.SIGINT, lambda *_: runner.cancel())
         try:
             if plans:
@@ -75,8 +81,9 @@ def stability(
             signal.signal(signal.SIGINT, usual)
 
     earlier = save_with_tables(assessment, opened.path, extra=tables, runner=ca.Runner())
-    width = max(map(len, assessment.verdicts.index))
-    for cell_type, verdict in assessment.verdicts["verdict"].items():
+    verdicts = assessment.verdicts["verdict"]
+    width = max(map(len, verdicts.index))
+    for cell_type, verdict in verdicts.items() if len(verdicts) <= _MOST_PRINTED else ():
         print(f"{cell_type:{width}}  {verdict}")
     print("", *describe_assessment(assessment), *lines, sep="\n")
     print(studies.describe_saved(opened.path, earlier), f"Reasons are in {studies.VERDICTS}.")

@@ -1,7 +1,7 @@
 """What the command and the widgets tell the user about their inputs and their fit."""
 
 from cytoatlas.data.atlas import Atlas
-from cytoatlas.data.genes import match_genes
+from cytoatlas.data.genes import match_sources
 from cytoatlas.data.panel import Panel
 from cytoatlas.density.result import Fit
 from cytoatlas.errors import some
@@ -15,13 +15,17 @@ def describe_inputs(atlas: Atlas, panel: Panel) -> list[str]:
         f"grid of {atlas.grid}. {' '.join(notes)}".strip(),
         f"{panel.source.label}: {len(panel.types):,} types and {len(panel.genes):,} genes. "
         f"{' '.join(panel.source.notes)}".strip(),
-        str(match_genes(atlas.genes, panel.genes)),
+        str(match_sources(atlas, panel)),
     ]
 
 
 def describe_fit(fit: Fit) -> list[str]:
     """Return a sentence on the fit, and one on each group of types that it cannot tell apart."""
-    return [f"Fitted {fit.summary()}."] + [
+    genes = f" Genes: {fit.settings.selection}." * bool(fit.settings.selection)
+    tissue = f" It keeps to the panel's {fit.tissue_note}." * bool(fit.settings.tissue)
+    if not fit.panel.tissue:
+        tissue = " No tissue was given, so a whole-brain panel was assumed."
+    return [f"Fitted {fit.summary()}, by the {fit.settings.method} method.{genes}{tissue}"] + [
         f"Indistinguishable on these genes, so only their sum is known: {some(group)}."
         for group in fit.indistinguishable
     ]

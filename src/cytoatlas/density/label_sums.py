@@ -50,7 +50,9 @@ def sums_of_fit(fit: Fit, annotation: Annotation) -> LabelSums:
     known = _known.setdefault(fit, {})
     if annotation not in known:
         annotation.grid.require_same(fit.atlas.grid, annotation.source.label, "the fit")
-        averaged = {"correlation": fit.correlation, "residual": fit.residual[:, None]}
+        unknown = np.full((len(fit.fitted), 1), np.nan)
+        averaged = {"correlation": fit.correlation if fit.holds_correlation else unknown}
+        averaged["residual"] = fit.residual[:, None]
         averaged["sum_residual"] = fit.sum_residual[:, None]
         sums = _sum_up(annotation, fit.atlas.mask, fit.density, fit.fitted, averaged)
         known = _known[fit] = dict(list(known.items())[1 - _KEPT_PER_FIT :])

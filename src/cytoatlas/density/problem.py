@@ -1,27 +1,30 @@
 """What is to be fitted: the voxels, the genes, and the profiles on those genes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from os import PathLike
-from typing import Literal, Protocol, get_args, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from cytoatlas.arrays import Floats, Ints, take_columns
-from cytoatlas.data.annotation import RegionKeys
-from cytoatlas.data.atlas import Atlas
-from cytoatlas.data.genes import GeneMatch, match_genes
+from cytoatlas.arrays import Floats, Ints, spread_over, take_columns
+from cytoatlas.data.atlas import Atlas, Rows
+from cytoatlas.data.genes import GeneMatch
 from cytoatlas.data.grid import Hemisphere
 from cytoatlas.data.panel import Panel
-from cytoatlas.engine.runner import Runner, spans
-from cytoatlas.errors import InputError, check_choice, check_kind, some
+from cytoatlas.data.source import fingerprint
+from cytoatlas.density.calibration import Calibration, calibrate_paper, calibrate_weighted
+from cytoatlas.density.design import Design
+from cytoatlas.density.preparation import is_prepared, prepare
+from cytoatlas.engine.runner import Runner, one_blas_thread, spans
+from cytoatlas.errors import InputError
 
-Method = Literal["paper"]
+Method = Literal["weighted", "paper"]
 
 MIN_GENES = 50
 CHUNK_VALUES = 1 << 21  # of expression; large enough for BLAS, small enough for the cache
 CHUNK_VOXELS = 4096
+PILOT_VOXELS = 2048  # which give each gene's residual to about 3%
 
 
 @runtime_checkable
@@ -38,30 +41,65 @@ class Unopened(Protocol):
 
 @dataclass(frozen=True)
 class Settings:
-    """The choices behind a fit. `region` holds region ids."""
+    """The choices behind a fit.
+
+    Attributes
+    ----------
+    region, tissue
+        Region ids. The fit keeps to the voxels that lie in both, where each is given.
+    selection
+        How the genes were narrowed down, in words; empty if all shared genes are used.
+    calibrated_on
+        For a changed panel: the hash of the fit whose background and weights it keeps.
+    level
+        For a fit that has been rolled up: the level of the taxonomy.
+    """
 
     method: Method
     offset: bool
     region: tuple[int, ...]
     hemisphere: Hemisphere
+    tissue: tuple[int, ...] = ()
+    selection: str = ""
+    calibrated_on: str = ""
+    level: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """An atlas and a panel, lined up on the genes that are used (in the atlas's order)."""
+    """An atlas and a panel, lined up on the genes that are used (in the atlas's order).
+
+    Attributes
+    ----------
+    kept
+        A calibration to use as it is. Otherwise the method derives one.
+    """
 
     atlas: Atlas
     panel: Panel
     settings: Settings
     genes: tuple[str, ...]
     match: GeneMatch
+    kept: Calibration | None = None
+
+    @cached_property
+    def hash(self) -> str:
+        """A fingerprint of the inputs and the settings."""
+        pairs = [(gene, self.match.pairs[gene]) for gene in self.genes]
+        inputs = [self.atlas.hash, self.panel.hash, self.panel.scale, asdict(self.settings), pairs]
+        inputs += [(level, list(groups)) for level, groups in self.panel.taxonomy.items()]
+        if (annotation := self.atlas.annotation) is None:
+            return fingerprint(inputs, [self.atlas.grid.affine])
+        regions = [asdict(region) for region in annotation.regions.values()]
+        return fingerprint([inputs, regions], [self.atlas.grid.affine, annotation.labels])
 
     @cached_property
     def rows(self) -> Ints:
-        """The atlas's rows that lie in the chosen region and hemisphere."""
+        """The atlas's rows that lie in the chosen tissue, region and hemisphere."""
         selected = self.atlas.grid.hemisphere_mask(self.settings.hemisphere)
-        if self.settings.region and self.atlas.annotation is not None:
-            selected = selected & self.atlas.annotation.region_mask(self.settings.region)
+        for regions in (self.settings.region, self.settings.tissue):
+            if regions and self.atlas.annotation is not None:
+                selected = selected & self.atlas.annotation.region_mask(regions)
         return np.flatnonzero(selected[self.atlas.mask])
 
     @cached_property
@@ -70,103 +108,127 @@ class Problem:
         return _positions(self.genes, self.atlas.genes)
 
     @cached_property
-    def background(self) -> float:
-        """What is subtracted from the profiles: their smallest entry (Eq. 68), or 0."""
-        return float(self._matched_profiles.min()) if self.settings.offset else 0.0
+    def panel_columns(self) -> Ints:
+        """The panel's column for each gene."""
+        return _positions((self.match.pairs[gene] for gene in self.genes), self.panel.genes)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the method fits prepared expression, with weights."""
+        return self.settings.method == "weighted"
 
     @cached_property
+    def calibration(self) -> Calibration:
+        """The background and the weights. The first use runs the pilot fit."""
+        if self.kept is not None:
+            return self.kept
+        if not self.is_weighted:
+            return calibrate_paper(self.panel, self.panel_columns, self.settings.offset)
+        scale = calibrate_weighted(self.panel, self.panel_columns, self.settings.offset)
+        with one_blas_thread():
+            design = Design(scale.levels(self.panel, self.panel_columns)).weighted_by(self.pilot())
+        return replace(scale, weights=design.weights)
+
+    @cached_property
+    def design(self) -> Design:
+        """The types' levels and the genes' weights."""
+        levels = self.calibration.levels(self.panel, self.panel_columns)
+        return Design(levels, self.calibration.weights)
+
+    @property
     def profiles(self) -> Floats:
         """(types, genes), as they are fitted."""
-        return self._matched_profiles - self.background
+        return self.design.profiles
 
     @cached_property
-    def _matched_profiles(self) -> Floats:
-        symbols = (self.match.pairs[gene] for gene in self.genes)
-        return self.panel.profiles.take(_positions(symbols, self.panel.genes), axis=1)
+    def solvable(self) -> Ints:
+        """Those of `rows` that can have a result. The solver finds the papers' model's itself."""
+        return (
+            np.intersect1d(self.rows, self._measured_rows, True) if self.is_weighted else self.rows
+        )
+
+    @cached_property
+    def pilot_rows(self) -> Ints:
+        """Rows from all over the brain, whatever part is to be fitted."""
+        rows = self._measured_rows if self.is_weighted else np.arange(self.atlas.n_voxels)
+        if not rows.size:
+            raise self.unmeasured()
+        return rows[spread_over(len(rows), PILOT_VOXELS)]
+
+    def pilot(self) -> Floats:
+        """Return the expression of `pilot_rows`."""
+        return self.expression(self.pilot_rows)
+
+    def require_own_types(self) -> None:
+        """Refuse to refit groups, whose densities are sums and have no profile behind them."""
+        if self.settings.level:
+            raise InputError(
+                f"This fit is rolled up to {self.settings.level}. Work on the fit of all types, "
+                "and roll the result up."
+            )
+
+    def unmeasured(self) -> InputError:
+        """Say that no voxel can be fitted."""
+        label, count = self.atlas.source.label, len(self.genes)
+        return InputError(f"No voxel of {label} has half of the {count} genes measured.")
 
     @property
     def is_open(self) -> bool:
-        """Whether expression can be read at once."""
+        """Whether the atlas's expression has been found."""
         return not isinstance(self.atlas.expression, Unopened) or self.atlas.expression.is_open
 
-    def open(self, runner: Runner) -> None:
-        """Make it so."""
-        if isinstance(self.atlas.expression, Unopened):
-            self.atlas.expression.open(runner)
+    @property
+    def is_ready(self) -> bool:
+        """Whether the expression that is fitted can be read at once."""
+        return self.is_open and (not self.is_weighted or is_prepared(self.atlas))
+
+    def open(self, runner: Runner) -> Rows:
+        """Make it so, and return it with all of the atlas's genes."""
+        measured = open_expression(self.atlas, runner)
+        return prepare(self.atlas, runner).expression if self.is_weighted else measured
 
     def chunks(self, runner: Runner, rows: Ints | None = None) -> list[Ints]:
-        """Open the expression, and cut the chosen rows, or others, into chunks of a fixed size."""
-        size = int(np.clip(CHUNK_VALUES // len(self.atlas.genes), 64, CHUNK_VOXELS))
+        """Open the expression, and cut the solvable rows, or others, into chunks."""
         self.open(runner)
-        rows = self.rows if rows is None else rows
-        return [rows[span] for span in spans(len(rows), size)]
+        width = max(len(self.atlas.genes), len(self.panel.types))
+        return row_chunks(self.solvable if rows is None else rows, width)
 
     def block(self, rows: Ints) -> Floats:
-        """Read rows with all of the atlas's genes, without a copy where they adjoin."""
-        adjoining = rows[-1] - rows[0] + 1 == len(rows)
-        return self.atlas.expression[slice(rows[0], rows[-1] + 1) if adjoining else rows]
+        """Read rows as they are fitted, with all of the atlas's genes."""
+        return read_rows(self.open(Runner()), rows)
 
     def expression(self, rows: Ints) -> Floats:
-        """Read rows with the genes that are used."""
+        """Read rows as they are fitted, with the genes that are used."""
         return take_columns(self.block(rows), self.columns)
 
+    def measured(self, rows: Ints) -> Floats:
+        """Read rows as the atlas holds them, with the genes that are used."""
+        return take_columns(read_rows(self.atlas.expression, rows), self.columns)
 
-@dataclass(frozen=True)
-class Options:
-    """What a user asks of a fit. `cytoatlas.fit` describes each option."""
-
-    method: Method | None = None
-    offset: bool = True
-    region: RegionKeys | None = None
-    hemisphere: Hemisphere | None = None
-    genes: Iterable[str] | None = None
-    min_genes: int = MIN_GENES
+    @cached_property
+    def _measured_rows(self) -> Ints:
+        self.open(Runner())
+        counts = prepare(self.atlas, Runner()).measured_counts(self.columns)
+        return np.flatnonzero(2 * counts >= len(self.genes))
 
 
-def pose(atlas: Atlas, panel: Panel, options: Options) -> Problem:
-    """Check a fit's inputs and options against each other."""
-    check_kind("atlas", atlas, Atlas, "read_atlas")
-    check_kind("panel", panel, Panel, "read_panel")
-    method, hemisphere = options.method or "paper", options.hemisphere or "both"
-    check_choice("method", method, get_args(Method))
-    match = match_genes(atlas.genes, panel.genes)
-    used = tuple(match.pairs) if options.genes is None else _listed_genes(match, options.genes)
-    if len(used) < max(options.min_genes, 1):
-        raise InputError(_too_few_genes(atlas, panel, len(used), options))
-
-    region_ids: tuple[int, ...] = ()
-    if options.region is not None:
-        if atlas.annotation is None:
-            raise InputError(f"A region needs an annotation, and {atlas.source.label} has none.")
-        region_ids = tuple(found.id for found in atlas.annotation.find_all(options.region))
-    if atlas.annotation is not None:
-        atlas.annotation.require_side(hemisphere)
-    settings = Settings(method, bool(options.offset), region_ids, hemisphere)
-    problem = Problem(atlas, panel, settings, used, match)
-    if not problem.rows.size:
-        raise InputError(f"{atlas.source.label} has no voxel in that region and hemisphere.")
-    return problem
+def open_expression(atlas: Atlas, runner: Runner) -> Rows:
+    """Return an atlas's expression, once it can be read at once."""
+    if isinstance(atlas.expression, Unopened):
+        atlas.expression.open(runner)
+    return atlas.expression
 
 
-def _too_few_genes(atlas: Atlas, panel: Panel, count: int, options: Options) -> str:
-    """Say why there are too few genes to fit, as far as the symbols show."""
-    listed = options.genes is not None
-    text = (
-        f"Too few shared genes: {atlas.source.label} and {panel.source.label} share {count}"
-        f"{' of the listed genes' if listed else ''}, and a fit needs {max(options.min_genes, 1)}."
-    )
-    if len(match_genes(atlas.genes, panel.types).pairs) > max(count, len(atlas.genes) // 20):
-        return f"{text} The panel's types look like genes: set genes_in to rows or columns."
-    if count == 0 and not listed:
-        return f"{text} The atlas has {some(atlas.genes, 3)} and the panel {some(panel.genes, 3)}"
-    return f"{text} Fewer genes give mostly noise; lower min_genes to fit anyway."
+def row_chunks(rows: Ints, width: int) -> list[Ints]:
+    """Cut rows into chunks whose size depends only on their width."""
+    size = int(np.clip(CHUNK_VALUES // width, 64, CHUNK_VOXELS))
+    return [rows[span] for span in spans(len(rows), size)]
 
 
-def _listed_genes(match: GeneMatch, genes: Iterable[str]) -> tuple[str, ...]:
-    if isinstance(genes, str | PathLike):
-        raise InputError(f"genes must be a list of symbols, not {str(genes)!r}. Try ca.read_genes.")
-    listed = [str(gene) for gene in genes]
-    return tuple(match_genes(list(match.pairs), list(dict.fromkeys(listed))).pairs)
+def read_rows(expression: Rows, rows: Ints) -> Floats:
+    """Read rising rows, without a copy where they adjoin."""
+    adjoining = rows[-1] - rows[0] + 1 == len(rows)
+    return expression[slice(rows[0], rows[-1] + 1) if adjoining else rows]
 
 
 def _positions(wanted: Iterable[str], among: Iterable[str]) -> Ints:

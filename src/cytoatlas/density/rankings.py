@@ -108,6 +108,17 @@ def origin_ranks(
     return table.loc[rows][[*columns, "rank_by_correlation"]].reset_index("region_id")
 
 
+def known_origins(fit: Fit) -> dict[str, str]:
+    """Return the panel's own regions of origin, as far as the fit's annotation has them."""
+    if (annotation := fit.atlas.annotation) is None:
+        return {}
+    labelled = {
+        i for label in annotation.label_ids.tolist() for i in annotation.regions.lineage(label)
+    }
+    acronyms = {annotation.regions[i].acronym for i in labelled}
+    return {name: origin for name, origin in fit.panel.origins.items() if origin in acronyms}
+
+
 def _top(table: pd.DataFrame, annotation: Annotation, by: Measure) -> pd.DataFrame:
     check_choice("by", by, get_args(Measure))
     first = rank_regions(table, annotation, by).eq(1).fillna(False)

@@ -3,21 +3,41 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import closing
+from copy import copy
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-import numpy  # noqa: F401, ICN001 - loads the BLAS that the controller has to find
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
+from cytoatlas.engine.blas import one_blas_thread as one_blas_thread
 from cytoatlas.errors import Cancelled, InputError
 
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
-Pieces = TypeVar("Pieces", bound=tuple[NDArray[Any], ...])
+Pieces = TypeVar("Pieces", bound=tuple[NDArray[Any], ...] | dict[str, NDArray[Any]])
+Named = Mapping[str, NDArray[Any]]
+Identity = Callable[[], str]
+
+_on_thread = threading.local()
+
+
+class Store(Protocol):
+    """Where finished chunks are kept, such as `cytoatlas.Checkpoint`."""
+
+    def get(self, identity: Identity, position: int) -> Named | None:
+        """Return a result that was kept."""
+
+    def put(self, identity: Identity, position: int, result: Named) -> None:
+        """Keep a result, now or soon."""
+
+    def forget(self, identity: Identity) -> None:
+        """Drop these results."""
+
+    def stopped(self) -> None:
+        """Keep what is still waiting: the run ends early."""
 
 
 class Progress(NamedTuple):
@@ -29,7 +49,7 @@ class Progress(NamedTuple):
 
 
 class Runner:
-    """Runs chunks on threads, reports progress, and stops when cancelled.
+    """Runs chunks on threads or a cluster, reports progress, and stops when cancelled.
 
     Parameters
     ----------
@@ -37,15 +57,25 @@ class Runner:
         Worker threads; by default one per core. Results do not depend on it.
     progress
         Called with a `Progress` after each chunk, on the thread that runs the job.
+    client
+        A ``dask.distributed`` client, or a scheduler's address or file. Its workers take the
+        heavy part of fits, trials, cell mapping and gene models, with the same results.
+    checkpoint
+        Keeps finished chunks, so that running the same job again resumes it.
     """
 
     def __init__(
-        self, *, threads: int | None = None, progress: Callable[[Progress], None] | None = None
+        self,
+        *,
+        threads: int | None = None,
+        progress: Callable[[Progress], None] | None = None,
+        client: Any = None,
+        checkpoint: Store | None = None,
     ) -> None:
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}.")
         self.threads = threads or _usable_cores()
-        self._progress = progress
+        self.client, self.checkpoint, self._progress = client, checkpoint, progress
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:
@@ -70,8 +100,8 @@ class Runner:
             done = whole.done + size * progress.done // max(progress.total, 1)
             self.report(whole.stage, done, whole.total)
 
-        part = Runner(threads=self.threads, progress=report)
-        part._cancelled = self._cancelled
+        part = copy(self)
+        part._progress = report
         return part
 
     def each(self, stage: str, chunks: Sequence[Chunk]) -> Iterator[Chunk]:
@@ -86,7 +116,8 @@ class Runner:
     ) -> Generator[Result, None, None]:
         """Yield ``work(chunk)`` in order, with only a few chunks in flight."""
         in_flight: deque[Future[Result]] = deque()
-        with one_blas_thread(), ThreadPoolExecutor(self.threads, "cytoatlas") as pool:
+        pool = ThreadPoolExecutor(self.threads, "cytoatlas", setattr, (_on_thread, "runner", self))
+        with one_blas_thread(), pool:
             try:
                 for done in self.each(stage, range(len(chunks))):
                     ahead = chunks[done + len(in_flight) : done + 2 * self.threads]
@@ -111,7 +142,43 @@ class Runner:
         identity
             Returns a fingerprint of all that the results depend on.
         """
-        return self.map(stage, work, chunks)
+        store, identity = (
+            self.checkpoint,
+            identity if hasattr(identity, "cache_info") else cache(identity),
+        )
+        if store is None:
+            yield from self._compute(stage, work, chunks)
+            return
+        kept = deque[Named]()
+        while len(kept) < len(chunks) and (found := store.get(identity, len(kept))) is not None:
+            kept.append(found)
+        rest = self.part(Progress(stage, start := len(kept), len(chunks)), len(chunks) - start)
+        while kept:
+            yield _as_given(kept.popleft())
+        try:
+            with closing(rest._compute(stage, work, chunks[start:])) as results:
+                for position, result in enumerate(results, start):
+                    store.put(identity, position, _by_name(result))
+                    yield result
+        except (Cancelled, KeyboardInterrupt):
+            store.stopped()
+            raise
+
+    def _compute(
+        self, stage: str, work: Callable[[Chunk], Result], chunks: Sequence[Chunk]
+    ) -> Generator[Result, None, None]:
+        if self.client is None or not chunks:
+            yield from self.map(stage, work, chunks)
+            return
+        from cytoatlas.engine.cluster import connected, results_from  # Dask is an extra
+
+        def report(waiting_for: str) -> None:
+            self.report(waiting_for or stage, done, len(chunks))
+
+        with connected(self.client) as client:
+            with closing(results_from(client, work, chunks, report)) as results:
+                for done in self.each(stage, range(len(chunks))):  # noqa: B007
+                    yield next(results)
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -125,23 +192,15 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-_blas_lock = threading.Lock()
-_blas_users: list[None] = []
-_blas_limit = ExitStack()
-_thread_pools = cache(ThreadpoolController)
+def check_cancelled() -> None:
+    """Raise `Cancelled` within a long chunk, if the runner that handed it out is to stop."""
+    if (runner := getattr(_on_thread, "runner", None)) is not None:
+        runner.check()
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS to one thread per caller. The last of several jobs restores the setting."""
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _blas_users.append(None)
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users.pop()
-            if not _blas_users:
-                _blas_limit.close()
+def _by_name(result: Pieces) -> Named:
+    return result if isinstance(result, dict) else {f"#{i}": part for i, part in enumerate(result)}
+
+
+def _as_given(kept: Named) -> Any:
+    return tuple(kept.values()) if "#0" in kept else kept

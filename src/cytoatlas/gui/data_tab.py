@@ -1,32 +1,30 @@
-"""The Data tab: choose files, check the match, and fit."""
+"""The Data tab: choose a panel and an atlas, check the match, and fit."""
 
-from dataclasses import replace
 from typing import get_args
 
-from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
-from qtpy.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from magicgui.widgets import ComboBox, LineEdit
+from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
-from cytoatlas.data.annotation import split_keys
-from cytoatlas.data.grid import Hemisphere
 from cytoatlas.data.scale import Scale
 from cytoatlas.density.description import describe_fit, describe_inputs
-from cytoatlas.density.fitting import solve
-from cytoatlas.density.problem import MIN_GENES, Options, pose
+from cytoatlas.density.fitting import fit_with
+from cytoatlas.density.posing import pose
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
+from cytoatlas.gui.fetch_box import FetchBox
+from cytoatlas.gui.fit_options import FitOptions
 from cytoatlas.gui.jobs import JobBar
-from cytoatlas.gui.parts import advanced, file_field, form, plain_label, typed_path
-from cytoatlas.io.genes import read_genes
+from cytoatlas.gui.panel_box import PanelBox
+from cytoatlas.gui.parts import TABLES, advanced, file_field, form, plain_label, stack, typed_path
+from cytoatlas.gui.scheduler_field import SchedulerField
 from cytoatlas.io.panel import GenesIn
 from cytoatlas.io.sample import read_sample
 from cytoatlas.stability.assessment import Assessment
-from cytoatlas.workspace.inputs import Choice, Inputs, load_inputs
+from cytoatlas.workspace.inputs import ATLAS_FILES, Choice, Inputs, load_inputs
 from cytoatlas.workspace.model import ReadyFit, Workspace
 
-_AS_SAVED = "(those of the present fit)"
-_NIFTI = "NIfTI (*.nii *.nii.gz);;All files (*)"
-_TABLE = "Tables (*.csv *.tsv *.txt *.gz);;All files (*)"
+_VOLUMES = "Volumes (*.nii *.nii.gz *.nrrd *.mhd *.zip);;All files (*)"
 
 
 class DataTab(QWidget):
@@ -35,33 +33,24 @@ class DataTab(QWidget):
     def __init__(self, workspace: Workspace, jobs: JobBar) -> None:
         super().__init__()
         self._workspace, self._jobs = workspace, jobs
+        self.panel, self.fetch, self.options = PanelBox(jobs), FetchBox(jobs), FitOptions()
         self.files = {
-            "expression": file_field("Expression", "4D NIfTI, a volume per gene", patterns=_NIFTI),
-            "genes": file_field("Genes", "The volumes' symbols, in order", patterns=_TABLE),
-            "annotation": file_field("Annotation", "3D NIfTI of region ids", patterns=_NIFTI),
-            "regions": file_field("Regions", "id, acronym, name, parent_id", patterns=_TABLE),
-            "panel": file_field("Panel", "Each type's mean expression", patterns=_TABLE),
+            "expression": file_field("Expression", "4D file, folder or Zarr", patterns=_VOLUMES),
+            "genes": file_field("Genes", "The volumes' symbols, in order", patterns=TABLES),
+            "annotation": file_field("Annotation", "A volume of region ids", patterns=_VOLUMES),
+            "regions": file_field("Regions", "id, acronym, name, parent_id"),
+            "aliases": file_field("Aliases", "Optional: NCBI's gene_info"),
+            "panel": self.panel.file,
         }
         self.scale = ComboBox(
             choices=get_args(Scale), label="Scale", tooltip="Are the panel's values counts or logs?"
         )
-        self.region = LineEdit(label="Fit only", tooltip="Region acronyms, separated by commas")
-        self.region.native.setPlaceholderText("The whole brain, or e.g. CTX, TH")
-        self.hemisphere = ComboBox(choices=get_args(Hemisphere), value="both", label="Hemisphere")
-        self.gene_list = file_field("Use genes", "All shared, or a list", patterns=_TABLE)
+        self.layer = LineEdit(label="Layer", tooltip="Of cells: X, raw or a layer's name")
+        self.layer.native.setPlaceholderText("Wherever the counts are")
         self.genes_in = ComboBox(
-            choices=get_args(GenesIn), label="Genes in", tooltip="The panel's rows or columns"
+            choices=get_args(GenesIn), label="Genes in", tooltip="A table's rows or columns"
         )
-        self.min_genes = SpinBox(
-            value=MIN_GENES, min=1, max=100_000, label="Min genes", tooltip="Fewer give noise"
-        )
-        self.offset = CheckBox(
-            value=True, text="Subtract background", tooltip="Subtract the panel's smallest value"
-        )
-        self._forms = (
-            form(*self.files.values(), self.scale, self.region),
-            form(self.hemisphere, self.gene_list, self.genes_in, self.min_genes, self.offset),
-        )
+        self.scheduler = SchedulerField(workspace)
         self.sample_button = QPushButton("Sample")
         self.sample_button.setToolTip("Load a simulated brain and panel to try things on")
         self.check_button = QPushButton("Check match")
@@ -78,33 +67,40 @@ class DataTab(QWidget):
         jobs.busy_changed.connect(self.setDisabled)
         workspace.inputs_changed.connect(self._show_inputs)
         workspace.fit_changed.connect(self._show_settings)
+        workspace.panel_offered.connect(self._take_offer)
         self._own_fit: Fit | None = None
         self._show_inputs()
         self._show_settings()
+        self._take_offer()
 
     def _lay_out(self) -> None:
+        self._forms = (
+            form(*(self.files[role] for role in ATLAS_FILES)),
+            form(*self.options.usual),
+            form(self.scale, self.layer, self.genes_in, *self.options.rare, self.scheduler),
+        )
+        own, usual, rare = (container.native for container in self._forms)
         buttons = QHBoxLayout()
         buttons.addWidget(self.sample_button)
         buttons.addWidget(self.check_button)
         buttons.addWidget(self.fit_button, 1)
-        layout = QVBoxLayout(self)
-        layout.addWidget(self._forms[0].native)
-        layout.addWidget(advanced(self._forms[1].native))
-        layout.addLayout(buttons)
-        layout.addWidget(self.report)
-        layout.addStretch()
+        self.own_atlas = advanced(own, "Another atlas than Allen's")
+        stack(
+            self,
+            self.panel,
+            self.fetch,
+            self.own_atlas,
+            usual,
+            advanced(rare),
+            buttons,
+            self.report,
+        )
 
     def _choice(self) -> Choice:
         paths = {role: typed_path(field) for role, field in self.files.items()}
-        return Choice(paths, self.scale.value, self.genes_in.value)
-
-    def _options(self) -> Options:
-        return Options(
-            offset=self.offset.value,
-            region=split_keys(self.region.value),
-            hemisphere=self.hemisphere.value,
-            min_genes=self.min_genes.value,
-        )
+        options = {"groupby": self.panel.groupby.value, "layer": self.layer.value.strip() or None}
+        options |= {"scale": self.scale.value, "genes_in": self.genes_in.value}
+        return Choice(paths, options, self.panel.tissue_text)
 
     def _load_sample(self) -> None:
         def read(runner: Runner) -> Inputs:
@@ -118,23 +114,28 @@ class DataTab(QWidget):
         self._jobs.start(lambda runner: load_inputs(choice, loaded, runner), self._take_inputs)
 
     def _fit(self) -> None:
-        choice, loaded, earlier = self._choice(), self._workspace.inputs, self._workspace.fit
-        options, gene_list = self._options(), typed_path(self.gene_list)
+        choice, loaded, options = self._choice(), self._workspace.inputs, self.options.reader()
 
         def load_and_fit(runner: Runner) -> ReadyFit:
-            genes = read_genes(gene_list) if gene_list and gene_list != _AS_SAVED else None
-            if gene_list == _AS_SAVED and earlier is not None:
-                genes = earlier.genes
-            inputs = load_inputs(choice, loaded, runner)
-            problem = pose(inputs.atlas, inputs.panel, replace(options, genes=genes))
-            return ReadyFit.prepare(Assessment(solve(problem, runner)), runner)
+            asked, inputs = options(), load_inputs(choice, loaded, runner)
+            fit = fit_with(inputs.atlas, inputs.panel, asked, runner)
+            return ReadyFit.prepare(Assessment(fit), runner)
 
-        self._jobs.start(load_and_fit, self._take_fit)
+        try:
+            self.panel.require_tissue()
+        except InputError as error:
+            self._jobs.refuse(error)
+        else:
+            self._jobs.start(load_and_fit, self._take_fit)
+
+    def _take_offer(self) -> None:
+        if path := self._workspace.offered_panel:
+            self._workspace.offered_panel, self.panel.file.line_edit.value = "", path
 
     def _take_inputs(self, inputs: Inputs) -> str:
         self._workspace.set_inputs(inputs)
         try:
-            pose(inputs.atlas, inputs.panel, self._options())
+            pose(inputs.atlas, inputs.panel, self.options.without_genes())
         except InputError as error:
             return str(error)
         return "Loaded. Press Fit."
@@ -149,18 +150,17 @@ class DataTab(QWidget):
     def _show_inputs(self) -> None:
         if (inputs := self._workspace.inputs) is None:
             return
-        for role, field in self.files.items():
-            field.line_edit.value = inputs.choice.path(role)
-        self.scale.value, self.genes_in.value = inputs.choice.scale, inputs.choice.genes_in
-        self.report.setText("\n\n".join(describe_inputs(inputs.atlas, inputs.panel)))
+        choice, panel, fit = inputs.choice, inputs.panel, self._workspace.fit
+        for role in ATLAS_FILES:
+            self.files[role].line_edit.value = choice.path(role)
+        counts = dict(zip(panel.types, panel.cell_counts, strict=False))
+        self.panel.show_choice(
+            choice, counts, is_fitted=fit is not None and fit.whole.panel is panel
+        )
+        self.scale.value, self.genes_in.value = choice.options["scale"], choice.options["genes_in"]
+        self.layer.value = choice.options["layer"] or ""
+        self.report.setText("\n\n".join(describe_inputs(inputs.atlas, panel)))
 
     def _show_settings(self) -> None:
-        """Fill the form from a fit that was made elsewhere, so that Fit would repeat it."""
-        if (fit := self._workspace.fit) is None or fit is self._own_fit:
-            return
-        settings, annotation, n_genes = fit.settings, fit.atlas.annotation, len(fit.genes)
-        regions = annotation.find_all(settings.region) if annotation and settings.region else []
-        self.region.value = ", ".join(region.acronym for region in regions)
-        self.hemisphere.value, self.offset.value = settings.hemisphere, settings.offset
-        self.min_genes.value = min(MIN_GENES, n_genes)
-        self.gene_list.line_edit.value = _AS_SAVED if n_genes < len(fit.match.pairs) else ""
+        if (fit := self._workspace.fit) is not None and fit.whole is not self._own_fit:
+            self.options.show_fit(fit.whole)

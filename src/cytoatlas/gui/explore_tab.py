@@ -10,6 +10,7 @@ from cytoatlas.gui.camera import centre_on
 from cytoatlas.gui.choosers import MapChooser, TypeView
 from cytoatlas.gui.compare_panel import ComparePanel
 from cytoatlas.gui.jobs import JobBar
+from cytoatlas.gui.level_chooser import LevelChooser
 from cytoatlas.gui.own_labels import RegionSource
 from cytoatlas.gui.parts import plain_label, row, search_box, stack
 from cytoatlas.gui.region_ranking import RegionRanking
@@ -37,6 +38,7 @@ class ExploreTab(QWidget):
         self._viewer, self._workspace = viewer, (workspace := scene.workspace)
         self.search, self.types = search_box("Search types"), TypeView(workspace, _TYPE_COLUMNS)
         self.maps, self.note = MapChooser(workspace, [*UNITS, DOMINANT]), plain_label()
+        self.level = LevelChooser(workspace, jobs)
         self.pin_button = QPushButton("Pin")
         self.pin_button.setCheckable(True)
         self.pin_button.setToolTip("Keep this type's density in view, to compare it with others")
@@ -62,7 +64,7 @@ class ExploreTab(QWidget):
         upper, tree_page, splitter = QWidget(), QWidget(), QSplitter(Qt.Orientation.Vertical)
         stack(
             upper,
-            self.search,
+            row(self.search, self.level),
             self.types,
             row(self.maps, self.pin_button),
             self.note,

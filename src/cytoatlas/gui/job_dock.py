@@ -15,7 +15,7 @@ class JobDock(QWidget):
         super().__init__()
         self.scene = scene_of(napari_viewer)
         self.workspace = self.scene.workspace
-        self.jobs = JobBar()
+        self.jobs = JobBar(self.workspace)
         self.scene.closed.connect(self.jobs.cancel)
 
     def set_content(self, content: QWidget) -> None:

@@ -13,6 +13,8 @@ from superqt.utils import FunctionWorker
 from cytoatlas.engine.runner import Progress, Runner
 from cytoatlas.errors import Cancelled, InputError
 from cytoatlas.gui.parts import plain_label
+from cytoatlas.io.checkpoint import Checkpoint
+from cytoatlas.workspace.model import Workspace
 
 Result = TypeVar("Result")
 
@@ -20,20 +22,26 @@ Result = TypeVar("Result")
 class _Job:
     """What the worker and the bar share. The worker touches no widget, so either may go first."""
 
-    def __init__(self, work: Callable[[Runner], Iterable[Any]], take: Callable[[Any], str]) -> None:
+    def __init__(
+        self,
+        work: Callable[[Runner], Iterable[Any]],
+        take: Callable[[Any], str],
+        *,
+        is_series: bool = False,
+        must_end_first: bool = False,
+    ) -> None:
         self.work, self.take = work, take
         self.runner = Runner(progress=self._note)
         self.latest, self.stage_began = Progress("Starting", 0, 1), time.monotonic()
         self.untaken: deque[Any] = deque(maxlen=1)
         self.message = ""
         self.failure: str | None = None
-        self.cancelled = self.must_end_first = False
-        self.is_series = True
+        self.is_series, self.must_end_first, self.cancelled = is_series, must_end_first, False
 
     def run(self) -> "_Job":
         try:
-            for result in self.work(self.runner):
-                self.untaken.append(result)
+            with Checkpoint() as self.runner.checkpoint:
+                self.untaken.extend(self.work(self.runner))
         except Cancelled:
             self.cancelled = True
         except InputError as error:
@@ -64,8 +72,9 @@ class JobBar(QWidget):
 
     busy_changed = Signal(bool)
 
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
+        self._workspace = workspace
         self._job: _Job | None = None
         self.message = plain_label()
         self.progress = QProgressBar()
@@ -100,18 +109,22 @@ class JobBar(QWidget):
 
         With `writes`, Cancel waits for the worker, so that the message tells what is on disk.
         """
-        if not self.is_busy:
-            self.start_series(lambda runner: [work(runner)], take)
-            assert self._job is not None
-            self._job.must_end_first, self._job.is_series = writes, False
+        self._launch(_Job(lambda runner: [work(runner)], take, must_end_first=writes))
 
     def start_series(
         self, work: Callable[[Runner], Iterable[Result]], take: Callable[[Result], str]
     ) -> None:
         """Run work that yields ever better results. After a Cancel the last one stands."""
+        self._launch(_Job(work, take, is_series=True))
+
+    def refuse(self, fault: InputError) -> None:
+        """Say why a job was not started."""
+        self._say(str(fault), is_fault=True)
+
+    def _launch(self, job: _Job) -> None:
         if self.is_busy:
             return
-        job = self._job = _Job(work, take)
+        self._job, job.runner.client = job, self._workspace.scheduler or None
         self.destroyed.connect(job.cancel)
         if (application := QCoreApplication.instance()) is not None:
             application.aboutToQuit.connect(job.cancel)

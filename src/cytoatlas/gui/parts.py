@@ -14,6 +14,8 @@ from superqt import QCollapsible
 from cytoatlas.errors import InputError
 from cytoatlas.io.files import as_path
 
+TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.gz);;All files (*)"
+
 
 def plain_label(text: str = "") -> QLabel:
     """Make a wrapping label that never reads its text as HTML."""
@@ -47,9 +49,9 @@ def form(*widgets: Any) -> Container[Any]:
     return container
 
 
-def advanced(content: QWidget) -> QCollapsible:
+def advanced(content: QWidget, title: str = "Advanced") -> QCollapsible:
     """Put what few users need under a closed heading."""
-    section = QCollapsible("Advanced")
+    section = QCollapsible(title)
     section.addWidget(content)
     section.collapse(animate=False)
     return section

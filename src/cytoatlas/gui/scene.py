@@ -21,7 +21,6 @@ from cytoatlas.gui.wishes import Wish, caption_of, wishes_of
 from cytoatlas.workspace.inputs import Inputs
 from cytoatlas.workspace.model import DOMINANT, Workspace
 
-_REBUILT = ("labels", "shell", DOMINANT)  # the other roles' layers have their data swapped
 _HEIGHTS = {"labels": -4, "shell": -3, "region": -2, DOMINANT: -1, "map": 1}  # the rest are 0
 _PAUSE_MS = 10  # between slow steps, so that input and other timers get their turn
 _scenes: "weakref.WeakKeyDictionary[Any, Scene]" = weakref.WeakKeyDictionary()
@@ -115,13 +114,14 @@ class Scene(QObject):
         for role, (key, describe) in wishes.items():
             if self._keys.get(role) == key:
                 continue
-            if role in _REBUILT:
+            layer = self._layers.get(role)
+            swapped = isinstance(layer, napari.layers.Image) and _swap(layer, describe())
+            if not swapped:
                 self._drop(viewer, role)
             self._keys[role] = key
-            if role not in self._layers:
+            if not swapped:
                 self._build(role, describe)
                 return
-            _swap(self._layers[role], describe())
         self._caption(viewer)
         self._hide_labels_around_isolated()
         if self._steps:
@@ -188,7 +188,7 @@ class Scene(QObject):
         self._deleted.discard(role)
         if role in ("labels", DOMINANT):
             layer.editable = False
-        elif role not in ("shell", "region"):
+        elif isinstance(layer, napari.layers.Image) and role != "region":
             self._steps.append(lambda _: setattr(layer.colorbar, "visible", True))
 
     def _drop(self, viewer: napari.Viewer, role: str) -> None:
@@ -278,8 +278,10 @@ def _collect_garbage(_: napari.Viewer) -> None:
     gc.collect()  # one is due after loading, and would else fall into one of the slow steps
 
 
-def _swap(layer: Any, spec: LayerSpec) -> None:
-    """Give a layer other content. A colormap that the user chose stays."""
+def _swap(layer: Any, spec: LayerSpec) -> bool:
+    """Give an image other content, if that is an image like it. A chosen colormap stays."""
+    if spec.kind != "image" or spec.data.ndim != layer.ndim:
+        return False
     layer.data = spec.data
     limits = spec.settings["contrast_limits"]
     if tuple(layer.contrast_limits_range) != limits or tuple(layer.contrast_limits) != limits:
@@ -290,3 +292,6 @@ def _swap(layer: Any, spec: LayerSpec) -> None:
     colormap = spec.settings["colormap"]
     if layer.colormap.name.startswith("cytoatlas") and layer.colormap.name != colormap.name:
         layer.colormap = colormap
+    if tuple(layer.translate) != (start := spec.settings.get("translate", (0,) * layer.ndim)):
+        layer.translate = start
+    return True

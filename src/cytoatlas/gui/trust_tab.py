@@ -10,6 +10,7 @@ from cytoatlas.errors import InputError
 from cytoatlas.gui.choosers import MapChooser, TypeView
 from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.parts import advanced, form, optional, plain_label
+from cytoatlas.gui.scheduler_field import SchedulerField
 from cytoatlas.gui.tables import TWO_PLACES, Column
 from cytoatlas.gui.threshold import ThresholdSlider
 from cytoatlas.gui.trust_plots import TrustPlots
@@ -52,15 +53,18 @@ class TrustTab(QWidget):
         self.threshold, self.plots = ThresholdSlider(workspace), TrustPlots(workspace)
 
         titles = [(kind.title, name) for name, kind in KINDS.items()]
-        self.test = ComboBox(choices=titles, label="Test")
+        self.test = ComboBox(choices=titles, label="Test", tooltip="What the button below runs")
         self.trials = optional(SpinBox(label="Trials", max=MAX_TRIALS), "For each test")
         self.genes = optional(SpinBox(label="Genes", max=100_000), "In each sub-sample")
         self.sigma = optional(FloatSpinBox(label="Sigma", max=10, step=0.001), "Of the noise")
         self.seed = SpinBox(
             label="Seed", max=1_000_000, tooltip="The same seed gives the same trials"
         )
-        self._form = form(self.trials, self.genes, self.sigma, self.seed, self.test)
+        self._form = form(
+            self.trials, self.genes, self.sigma, self.seed, SchedulerField(workspace), self.test
+        )
         self.run_button = QPushButton("Run this test")
+        self.run_button.setToolTip("Run only the chosen test, with these settings")
         self.sigma_button = QPushButton("Match sigma")
         self.sigma_button.setToolTip("Find the noise that disturbs the maps as sub-sampling does")
         self.bound_button = QPushButton("Error bound")
@@ -100,8 +104,9 @@ class TrustTab(QWidget):
         }
 
         def run(runner: Runner) -> Iterator[ReadyFit]:
-            plans = plan_tests(ready.assessment.fit, tests, **settings)  # type: ignore[arg-type]
-            return map(ready.tested, ready.assessment.extended(plans, runner))
+            whole = ready.assessment.whole
+            plans = plan_tests(whole.fit, tests, **settings)  # type: ignore[arg-type]
+            return map(ready.tested, whole.extended(plans, runner))
 
         self._jobs.start_series(run, self._take_tests)
 
@@ -113,7 +118,8 @@ class TrustTab(QWidget):
         )
 
     def _match_sigma(self) -> None:
-        tested, seed = self._workspace.assessment, self.seed.value
+        shown, seed = self._workspace.assessment, self.seed.value
+        tested = shown and shown.whole
 
         def match(runner: Runner) -> str:
             if tested is None or tested.subsample is None:

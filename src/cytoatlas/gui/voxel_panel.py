@@ -42,7 +42,7 @@ class VoxelPanel(QWidget):
 
     def _show(self) -> None:
         space, voxel = self._workspace, self._workspace.voxel
-        has_genes = voxel is not None and voxel.fit.problem.is_open
+        has_genes = voxel is not None and voxel.fit.problem.is_ready
         self.read_button.setVisible(voxel is not None and not has_genes)
         self.plot.invalidate()
         self.plot.setVisible(has_genes)
@@ -58,7 +58,7 @@ class VoxelPanel(QWidget):
 
     def _paint(self, axes: Axes) -> None:
         voxel = self._workspace.voxel
-        if voxel is None or not voxel.fit.problem.is_open:
+        if voxel is None or not voxel.fit.problem.is_ready:
             raise InputError("No genes to show.")
         voxel_fit(voxel, str(self._workspace.selected_type), axes=axes)
 
@@ -66,6 +66,6 @@ class VoxelPanel(QWidget):
         if (fit := self._workspace.fit) is not None:
             self._jobs.start(fit.problem.open, self._take_expression)
 
-    def _take_expression(self, _: None) -> str:
+    def _take_expression(self, _: object) -> str:
         self._show()
         return ""

@@ -80,5 +80,6 @@ def caption_of(space: Workspace) -> str:
         lines.append(
             f"{'only inside' if space.regions.isolated else 'highlighted:'} {selected.title}"
         )
-    lines += ["simulated data"] * space.ready.assessment.fit.simulated
+    fit = space.ready.assessment.fit
+    lines += filter(None, ["simulated data" * fit.simulated, fit.tissue_note])
     return "\n".join(lines + ["fitted to earlier inputs"] * space.is_stale)

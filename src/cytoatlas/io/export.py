@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cytoatlas.data.partition import Level
+from cytoatlas.density.gene_table import gene_table
 from cytoatlas.density.rankings import type_table
 from cytoatlas.density.regions import region_table
 from cytoatlas.density.result import Fit
@@ -22,6 +23,7 @@ from cytoatlas.stability.maps import MAPS, map_volume
 from cytoatlas.stability.overlaps import Overlaps
 
 _SHEET_ROWS = 1 << 20
+_MOST_TYPES_BY_LABEL = 500  # more are tabulated by major division
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -128,10 +130,9 @@ def save_with_tables(
     """
 
     def write_beside(draft: Path) -> None:
-        if isinstance(result, study.Analysis):
-            tables, simulated = dict(result.tables()), False
+        if isinstance(assessment := study.of_all_types(result), study.Analysis):
+            tables, simulated = dict(assessment.tables()), False
         else:
-            assessment = study.as_assessment(result)
             tables = _fit_tables(assessment, as_path(folder), level)
             simulated = assessment.fit.simulated
             if nifti:
@@ -144,12 +145,17 @@ def save_with_tables(
 
 def _fit_tables(assessment: Assessment, folder: Path, level: Level) -> dict[str, pd.DataFrame]:
     fit = assessment.fit
-    tables = {study.GENE_TABLE: fit.match.table(), study.TYPE_TABLE: type_table(fit)}
+    tables = {study.MATCH_TABLE: fit.match.table(), study.GENE_TABLE: gene_table(fit)}
+    tables[study.TYPE_TABLE] = type_table(fit)
     kept = study.holds(folder, fit) and (folder / study.REGION_TABLE).exists()
     if level is not None or (fit.atlas.annotation is not None and not kept):
-        tables[study.REGION_TABLE] = region_table(fit, level=level)
-    if assessment.results and study.holds(folder, fit):
+        is_long = level is None and len(fit.panel.types) > _MOST_TYPES_BY_LABEL
+        tables[study.REGION_TABLE] = region_table(fit, level="major" if is_long else level)
+    if study.holds(folder, fit):
         assessment = study.with_saved_tests(assessment, folder)
+    for number, name in enumerate(fit.panel.taxonomy):
+        coarse, stem = assessment.rolled_up(name), numbered_name(number, 9, name)
+        tables[f"{study.LEVELS}/{stem}.csv"] = type_table(coarse.fit).join(coarse.verdicts)
     return tables | _stability_tables(assessment)
 
 

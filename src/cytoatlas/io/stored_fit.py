@@ -16,6 +16,7 @@ from cytoatlas.data.grid import Grid
 from cytoatlas.data.panel import Panel
 from cytoatlas.data.regions import Ontology, Region
 from cytoatlas.data.source import Source
+from cytoatlas.density.calibration import Calibration
 from cytoatlas.density.problem import Problem, Settings
 from cytoatlas.density.result import Fit
 from cytoatlas.io.archive import Arrays, read_archive, write_archive
@@ -23,17 +24,19 @@ from cytoatlas.io.files import PathLike, as_path
 from cytoatlas.io.stored_expression import StoredExpression, changed_expression
 
 _ABOUT_PANEL = ("tissue", "origins", "cell_counts", "taxonomy")
-_DERIVED = ("correlation", "residuals")
 
 
 def write_fit(fit: Fit, path: Path) -> None:
     """Write a completed fit: all that is needed to view it."""
     atlas, panel, annotation = fit.atlas, fit.panel, fit.atlas.annotation
+    calibration = fit.problem.calibration
     description: dict[str, Any] = {
         "written_by": version("napari-cytoatlas"),
         "hash": fit.hash,
         "settings": asdict(fit.settings),
         "genes": fit.genes,
+        "derived": list(fit.derived),
+        "calibration": {name: getattr(calibration, name) for name in ("floor", "base", "to_cpm")},
         "match": asdict(fit.match),
         "atlas": {
             "genes": atlas.genes,
@@ -58,8 +61,11 @@ def write_fit(fit: Fit, path: Path) -> None:
         "density_values": fit.density.data,
         "density_types": fit.density.indices.astype(np.int32),
         "density_starts": fit.density.indptr,
-        **{name: fit.derived[name] for name in _DERIVED},
+        "background": calibration.background,
+        **fit.derived,
     }
+    if calibration.weights is not None:
+        arrays["weights"] = calibration.weights
     if annotation is not None:
         arrays["labels"] = annotation.labels
         description["annotation"] = {
@@ -80,11 +86,13 @@ def read_fit(path: Path, expression: PathLike | Atlas | None) -> Fit:
         panel = Panel(profiles, *names, saved["scale"], _source(saved), **about)
         settings = Settings(**_with_tuples(description["settings"]))
         match = GeneMatch(**description["match"])
-        problem = Problem(atlas, panel, settings, tuple(description["genes"]), match)
+        weights = arrays.get("weights")
+        kept = Calibration(arrays["background"], **description["calibration"], weights=weights)
+        problem = Problem(atlas, panel, settings, tuple(description["genes"]), match, kept)
         parts = arrays["density_values"], arrays["density_types"], arrays["density_starts"]
         density = csr_array(parts, shape=(atlas.n_voxels, len(panel.types)))
         density.check_format()
-        derived = {name: read_only(arrays[name]) for name in _DERIVED}
+        derived = {name: read_only(arrays[name]) for name in description["derived"]}
         return Fit(problem, density, arrays["fitted"], derived)
 
 

@@ -32,12 +32,14 @@ EARLIER = "earlier"
 
 REGION_TABLE = "region_table.csv"
 TYPE_TABLE = "type_table.csv"
-GENE_TABLE = "gene_match.csv"
+MATCH_TABLE = "gene_match.csv"
+GENE_TABLE = "gene_table.csv"
 ORIGIN_TABLE = "origin_ranks.csv"
 MAPS = "maps"
+LEVELS = "levels"
 VERDICTS = "verdicts.csv"
 BOUND_TABLE = "error_bound.csv"
-_FIT_TABLES = (REGION_TABLE, TYPE_TABLE, GENE_TABLE, ORIGIN_TABLE, BOUND_TABLE, MAPS)
+_FIT_TABLES = (REGION_TABLE, TYPE_TABLE, MATCH_TABLE, GENE_TABLE, ORIGIN_TABLE, BOUND_TABLE, MAPS)
 _CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini", *OWN_FILES)
 
 Saveable = Fit | Assessment | TrialResult
@@ -83,11 +85,11 @@ class Study:
         """The gene models."""
         return self._analysis("gene_models")
 
-    def require_assessment(self) -> Assessment:
-        """Return the fit with its tests, or say that there is no fit."""
+    def require_assessment(self, level: str | None = None) -> Assessment:
+        """Return the fit with its tests, rolled up if a level is given. There must be one."""
         if self.assessment is None:
             raise InputError(f"The study {self.path} holds no fit.")
-        return self.assessment
+        return self.assessment.rolled_up(level) if level else self.assessment
 
     def _analysis(self, kind: str) -> Any:
         path = self.path / f"{kind}.npz"
@@ -109,11 +111,12 @@ def save(
         If this replaced other results: the study under ``earlier/`` that now holds those.
     """
     runner, folder = runner or Runner(), check_destination(folder)
+    result = of_all_types(result)
     if isinstance(result, Analysis):
         write = partial(_write_analysis, result)
     else:
-        as_assessment(result).fit.complete(runner)
-        write = partial(_write_assessment, as_assessment(result))
+        result.fit.complete(runner)
+        write = partial(_write_assessment, result)
     runner.report("Saving")
     with naming_write_faults(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -138,7 +141,7 @@ def _write_assessment(assessment: Assessment, folder: Path, draft: Path) -> list
     """Write to the draft what the folder lacks, and return the names of what that replaces."""
     fit, replaced = assessment.fit, []
     if new_fit := not holds(folder, fit):
-        replaced = [FIT_FILE, *_FIT_TABLES, VERDICTS]
+        replaced = [FIT_FILE, *_FIT_TABLES, VERDICTS, LEVELS]
         replaced += [name for kind in KINDS for name in _files_of(kind, folder)]
     if new_fit or fit.problem.is_open:  # which has checked the expression's place
         write_fit(fit, draft / FIT_FILE)
@@ -146,7 +149,11 @@ def _write_assessment(assessment: Assessment, folder: Path, draft: Path) -> list
         saved = None if new_fit else _saved_hash(folder / f"{test.name}.npz")
         if saved != test.hash:
             write_test(test, draft / f"{test.name}.npz")
-            replaced += [VERDICTS, *(_files_of(test.name, folder) if saved is not None else ())]
+            replaced += [
+                VERDICTS,
+                LEVELS,
+                *(_files_of(test.name, folder) if saved is not None else ()),
+            ]
     return [name for name in dict.fromkeys(replaced) if (folder / name).exists()]
 
 
@@ -173,6 +180,16 @@ def _set_aside(folder: Path, draft: Draft, names: list[str]) -> Path | None:
 
 def _storage(kind: str) -> Any:
     return import_module(f"cytoatlas.io.stored_{kind}")
+
+
+def of_all_types(result: Saveable | Analysis) -> Assessment | Analysis:
+    """Return what a study holds of a result, from which any level can be rolled up again."""
+    if isinstance(result, Analysis):
+        return result
+    assessment = as_assessment(result)
+    if assessment.results and not assessment.whole.results:
+        raise InputError("Save the test of all types. It holds those of every level.")
+    return assessment.whole
 
 
 def as_assessment(result: Saveable) -> Assessment:

@@ -2,6 +2,8 @@
 
 from importlib.metadata import version
 
+from cytoatlas.density.calibration import DETECTION_CPM, SHARED_PART
+from cytoatlas.density.preparation import FLOOR_PERCENTILE
 from cytoatlas.density.result import Fit
 from cytoatlas.stability import verdicts
 from cytoatlas.stability.assessment import Assessment
@@ -37,17 +39,19 @@ def methods(assessment: Assessment) -> tuple[str, list[str]]:
     where = f"a grid of {grid}"
     if (grid.shape, grid.voxel_size) == _ALLEN_GRID and not fit.atlas.source.simulated:
         where = f"the 200 µm grid of the Allen Mouse Brain Atlas {cite(ALLEN)}"
-    scale = "converted to log2(1 + CPM)" if fit.panel.scale == "counts" else "on a log scale"
     sentences = [
         "The data are simulated." * fit.simulated,
         f"The densities of {len(fit.types):,} cell types were estimated with cytoatlas "
         f"{program_version()}, using the linear model of Grange et al. {cite(MODEL)}.",
         f"In each of {int(fit.fitted.sum()):,} voxels of {where}, the expression of "
         f"{len(fit.genes):,} genes was fitted by non-negative least squares as a sum of the types' "
-        f"profiles ({scale}{', less their smallest entry' * fit.settings.offset}).",
+        "profiles.",
+        f"Genes were taken {fit.settings.selection}." * bool(fit.settings.selection),
+        _preparation(fit),
         f"The fit was restricted to {scope(fit)}." * bool(scope(fit)),
-        "Missing measurements were left out, and voxels with under half of the genes measured "
-        "were not fitted. Densities are in arbitrary units.",
+        "The panel was assumed to cover the whole brain." * (not fit.panel.tissue),
+        "Voxels with under half of the genes measured were not fitted. Densities are in "
+        "arbitrary units.",
     ]
     if chance := assessment.chance:
         sentences.append(
@@ -78,9 +82,27 @@ def program_version() -> str:
 def scope(fit: Fit) -> str:
     """Name the regions and the side that a fit kept to; empty for the whole brain."""
     settings, annotation = fit.settings, fit.atlas.annotation
-    regions = ", ".join(annotation.regions[i].name for i in settings.region) if annotation else ""
+    names = [
+        ", ".join(annotation.regions[i].name for i in ids)
+        for ids in (settings.region, settings.tissue)
+        if annotation is not None
+    ]
     side = f"the {settings.hemisphere} hemisphere" * (settings.hemisphere != "both")
-    return " in ".join(filter(None, (regions, side)))
+    return " in ".join(filter(None, (*names, side)))
+
+
+def _preparation(fit: Fit) -> str:
+    if not fit.problem.is_weighted:
+        scale = "converted to log2(1 + CPM)" if fit.panel.scale == "counts" else "on a log scale"
+        less = ", less their smallest entry" * fit.settings.offset
+        return f"Profiles were {scale}{less}, and missing measurements were left out."
+    less = f", less {SHARED_PART:.0%} of each gene's mean over types" * fit.settings.offset
+    return (
+        "Expression was taken to its cube root, interpolated across missing sections, smoothed "
+        f"between similar neighbouring voxels, and reduced by each gene's {FLOOR_PERCENTILE}th "
+        f"percentile. Profiles were ln(1 + CPM / {DETECTION_CPM}){less}. Each voxel had a free "
+        "offset, and each gene a weight of one over its residual in a pilot fit."
+    )
 
 
 def _refits(assessment: Assessment) -> list[str]:

@@ -25,6 +25,7 @@ MEASURES: dict[Measure, str] = {
     "localization": "localization (share of Σ density²)",
     "correlation": "mean correlation (-1 to 1)",
 }
+MOST_ROWS = 300
 _MOST_BARS = 20
 _CELL_MM = 3.2
 _LONGEST_MM = 3500  # PDF pages end at 5 m
@@ -70,7 +71,8 @@ def heat_map(
 ) -> Figure:
     """Draw types against regions, with the types grouped by their highest region.
 
-    A new figure grows until every name has room. On given axes, as many are named as fit.
+    A new figure grows until every name has room. On given axes, as many are named as fit. Of
+    over 300 types, those with the most density are drawn.
     """
     check_choice("by", by, get_args(Measure))
     table = region_table(fit, annotation, level=level, hemisphere=hemisphere)
@@ -78,9 +80,14 @@ def heat_map(
     known = np.nan_to_num(values, nan=-np.inf)
     highest = np.where(fit.voxel_counts > 0, known.argmax(axis=1), values.shape[1])
     order = np.lexsort((-known.max(axis=1), highest))
+    title = "Types by region"
+    if len(order) > MOST_ROWS:
+        order = order[np.isin(order, np.argsort(-fit.density.sum(axis=0))[:MOST_ROWS])]
+        title = f"The {MOST_ROWS} types with the most density, by region"
     if axes is None:
-        height, width = np.minimum(np.multiply(values.shape, _CELL_MM), _LONGEST_MM)
-        axes = new_chart(title_for(fit, "Types by region"), max(width + 70, 130), height + 55)
+        cells = len(order), values.shape[1]
+        height, width = np.minimum(np.multiply(cells, _CELL_MM), _LONGEST_MM)
+        axes = new_chart(title_for(fit, title), max(width + 70, 130), height + 55)
     elif fit.simulated:
         axes.set_title("simulated data", size=LABEL)
 

@@ -1,6 +1,7 @@
 """One HTML page that sums a study up, and holds all that it shows."""
 
 from base64 import b64encode
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from cytoatlas.stability.description import describe_assessment
 
 _DPI, _CSS_PIXELS_PER_INCH = 150, 120
 _TOP_REGIONS, _SECTIONS = 5, 4
+MOST_DRAWN = 64  # types; the others are only listed
 
 
 def write_report(
@@ -62,18 +64,24 @@ def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -
     fit = assessment.fit.complete(runner)
     regions = None if fit.atlas.annotation is None else region_table(fit, level="major")
     summary = type_table(fit).join(assessment.verdicts[["verdict", "reason"]])
-    types = [
+    drawn = set(summary["share"].nlargest(MOST_DRAWN).index)
+    top_rows = {} if regions is None else _top_rows(regions)
+    types: list[dict[str, Any]] = [
         {
             "name": name,
-            "summary": summary.loc[name].to_dict(),
-            "regions": [] if regions is None else _top_rows(regions, name),
-            "projections": _picture(projections.density(fit, name)),
-            "sections": _picture(slices.sections(fit, name, _SECTIONS, anatomy=anatomy))
-            if summary.loc[name, "voxels"]
-            else None,
+            "summary": row,
+            "regions": top_rows.get(name, []),
+            "projections": None,
+            "sections": None,
         }
-        for name in runner.each("Drawing the report", fit.types)
+        for name, row in summary.to_dict("index").items()
     ]
+    for entry in runner.each("Drawing the report", [t for t in types if t["name"] in drawn]):
+        entry["projections"] = _picture(projections.density(fit, entry["name"]))
+        if entry["summary"]["voxels"]:
+            entry["sections"] = _picture(
+                slices.sections(fit, entry["name"], _SECTIONS, anatomy=anatomy)
+            )
     *inputs, matching = describe_inputs(fit.atlas, fit.panel)
     genes = fit.match.table()
     sources = [read.source for read in (fit.atlas, fit.atlas.annotation, fit.panel) if read]
@@ -100,9 +108,11 @@ def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -
     }
 
 
-def _top_rows(regions: pd.DataFrame, name: str) -> list[Any]:
-    ranked = regions[(regions["type"] == name) & regions["rank"].notna()]
-    return ranked.sort_values("rank").head(_TOP_REGIONS).to_dict("records")
+def _top_rows(regions: pd.DataFrame) -> dict[Any, list[Any]]:
+    rows = defaultdict(list)
+    for row in regions[regions["rank"] <= _TOP_REGIONS].sort_values("rank").to_dict("records"):
+        rows[row["type"]].append(row)
+    return rows
 
 
 def _picture(figure: Figure) -> dict[str, Any]:

@@ -14,8 +14,9 @@ MM_PER_INCH, POINTS_PER_INCH = 25.4, 72
 
 
 def title_for(fit: Fit, subject: str) -> str:
-    """Return a figure's title, which says so if the data are simulated."""
-    return shortened(subject, 120) + " (simulated data)" * fit.simulated
+    """Return a figure's title, which says so if the data are simulated, and names the tissue."""
+    remarks = "; ".join(filter(None, ["simulated data" * fit.simulated, fit.tissue_note]))
+    return shortened(subject, 120) + f" ({remarks})" * bool(remarks)
 
 
 def type_name(fit: Fit, cell_type: str | int) -> str:

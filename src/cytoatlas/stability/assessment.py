@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -32,9 +33,17 @@ class Assessment:
     split_half: SplitHalves | None = None
     subsample: Subsampling | None = None
     noise: MixingNoise | None = None
+    finer: "Assessment | None" = None  # what it was rolled up from
 
     def __repr__(self) -> str:
         return f"<Assessment: {self.summary()}>"
+
+    @property
+    def whole(self) -> "Assessment":
+        """The fit of all types with its tests: this one, unless it has been rolled up."""
+        if self.finer is None and self.fit.finer is not None:
+            return Assessment(self.fit.finer)
+        return self.finer or self
 
     @property
     def results(self) -> list[TrialResult]:
@@ -60,6 +69,13 @@ class Assessment:
         if result.fit is not self.fit and result.fit.hash != self.fit.hash:
             raise InputError(f"{result.summary()} belongs to another fit.")
         return replace(self, **{result.name: result})  # type: ignore[arg-type]
+
+    def rolled_up(self, level: str) -> "Assessment":
+        """Return the fit, its tests and their verdicts for a level of the panel's taxonomy."""
+        whole = self.whole
+        fit = whole.fit.rolled_up(level)
+        tests: dict[str, Any] = {test.name: test.rolled_up(fit) for test in whole.results}
+        return Assessment(fit, **tests, finer=whole)
 
     def summary(self) -> str:
         """Count the verdicts."""

@@ -12,6 +12,7 @@ from cytoatlas.engine.runner import Runner
 from cytoatlas.engine.twins import cosines
 from cytoatlas.errors import InputError, check_kind
 
+MOST_TYPES = 500  # its time grows with the fourth power of the types
 _ZERO_KAPPA = 1e-13  # of the largest possible, 1 / G
 
 
@@ -95,7 +96,10 @@ def error_bound(
         ``K^2 = 2 log(sqrt(2) T / (sqrt(pi) eta))``, has not been checked against its source.
     """
     check_kind("fit", fit, Fit, "fit")
+    fit.problem.require_own_types()
     n_types, n_genes = fit.problem.profiles.shape
+    if n_types > MOST_TYPES:
+        raise InputError(f"The error bound takes up to {MOST_TYPES:,} types, not {n_types:,}.")
     if not 0 < eta < 0.2:
         raise InputError(f"eta must lie between 0 and 0.2, not {eta!r}.")
     if constant is None:

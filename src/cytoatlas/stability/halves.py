@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cytoatlas.arrays import Floats, Ints, read_only
-from cytoatlas.density.result import Fit
+from cytoatlas.density.result import Fit, dense_column
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_choice, check_kind
 from cytoatlas.stability.trials import TrialResult, blank, finish, ratio
@@ -44,12 +44,11 @@ class SplitHalves(TrialResult):
 
     def counts(self, cell_type: str | int) -> Counts:
         """Return what the probabilities rest on: 1 out of 1 is not certainty."""
-        counts = self.tallies["counts"][:, :, self.fit.type_index(cell_type)]
-        return Counts(*(self.volume_of(column) for column in counts.T))
+        return Counts(*map(self.volume_of, self._counts(self.fit.type_index(cell_type))))
 
     def evidence_at(self, row: int, column: int) -> tuple[int, int]:
         """Return one voxel's `probability` as its numerator and denominator."""
-        first, second, both = self.tallies["counts"][row, :, column].tolist()
+        first, second, both = (int(self.tallies[name][row, column]) for name in Counts._fields)
         return both, max(first, second)
 
     def probability(self, cell_type: str | int, which: Conditional = "min") -> Floats:
@@ -82,14 +81,16 @@ class SplitHalves(TrialResult):
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        fit, rows = self.fit, []
+        fit, rows, n_fitted = self.fit, [], np.count_nonzero(self.fit.fitted)
         for column in range(len(fit.panel.types)):
-            density = fit.column(column)[fit.fitted].astype(np.float64)
-            by_half = {way: self._probability(column, way)[fit.fitted] for way in ("12", "21")}
+            density, (first, second, both) = fit.column(column), self._counts(column)
+            some = np.flatnonzero((both > 0) | (density > 0))  # the other voxels add nothing
+            density, both = density[some].astype(np.float64), both[some]
+            by_half = {"12": ratio(both, second[some]), "21": ratio(both, first[some])}
             smaller, total = np.minimum(*by_half.values()), density.sum()
             row = {f"kept_{t:g}": density[smaller >= t].sum() / (total or 1) for t in THRESHOLDS}
             for way, p in by_half.items():
-                sums = len(p), total, p.sum(), density @ density, p @ p, density @ p
+                sums = n_fitted, total, p.sum(), density @ density, p @ p, density @ p
                 row[f"correlation_{way}"] = float(_pearson(*map(np.asarray, sums)))
             rows.append(row)
         table = pd.DataFrame(rows, index=pd.Index(fit.types, name="type"))
@@ -97,8 +98,11 @@ class SplitHalves(TrialResult):
         table[fit.voxel_counts == 0] = np.nan
         return table
 
+    def _counts(self, column: int) -> Counts:
+        return Counts(*(dense_column(self.tallies[name], column) for name in Counts._fields))
+
     def _probability(self, column: int, which: str = "min") -> Floats:
-        first, second, both = self.tallies["counts"][:, :, column].T
+        first, second, both = self._counts(column)
         given = np.maximum(first, second) if which == "min" else second if which == "12" else first
         return ratio(both, given)
 

@@ -11,7 +11,7 @@ from cytoatlas.data.partition import Level, Partition, partition
 from cytoatlas.data.regions import Region
 from cytoatlas.density.label_sums import membership
 from cytoatlas.density.regions import shares
-from cytoatlas.density.result import Fit
+from cytoatlas.density.result import Fit, dense_column
 from cytoatlas.errors import InputError, check_choice
 from cytoatlas.stability.trials import TrialResult, ratio
 
@@ -75,7 +75,7 @@ class Overlaps(TrialResult):
         """
         check_choice("part", part, get_args(Part))
         column, n_fitted = self.fit.type_index(cell_type), self.tallies["n_fitted"]
-        mean = ratio(self.tallies["density_sum"][:, column], n_fitted)
+        mean = ratio(dense_column(self.tallies["density_sum"], column), n_fitted)
         if part != "all":
             mean *= (self.fit.column(column) > 0) == (part == "supported")
         return self.volume_of(np.where(n_fitted > 0, mean, np.nan))
@@ -87,26 +87,29 @@ class Overlaps(TrialResult):
         """
         if not self.parts:
             raise InputError("Localization needs an annotation, and the atlas has none.")
-        fit, tables = self.fit, []
+        fit = self.fit
+        chosen = slice(None) if cell_type is None else [fit.type_index(cell_type)]
         counted = fit.fitted & (self.part_of_voxel >= 0)
         members = membership(self.part_of_voxel, counted, len(self.parts))
-        for column in range(len(fit.types)) if cell_type is None else [fit.type_index(cell_type)]:
-            squares = self.tallies["squares"][:, :, column]
-            trials = shares(squares[squares.any(axis=1)].T)
-            quartiles = np.full((3, len(self.parts)), np.nan)
-            if trials.size:
-                quartiles = np.quantile(trials, [0.25, 0.5, 0.75], axis=1)
-            mean = ratio(self.tallies["density_sum"][:, column], self.tallies["n_fitted"])
-            columns = {
-                "type": fit.panel.types[column],
-                "region_id": [part.id for part in self.parts],
-                "acronym": [part.acronym for part in self.parts],
-                "name": [part.name for part in self.parts],
-                "localization": shares(members @ fit.column(column).astype(np.float64) ** 2),
-                "of_mean_profile": shares(members @ mean**2),
-            } | dict(zip(("lower_quartile", "median", "upper_quartile"), quartiles, strict=True))
-            tables.append(pd.DataFrame(columns)[members.sum(axis=1) > 0])
-        return pd.concat(tables, ignore_index=True)
+        by_trial = self.tallies["squares"][:, :, chosen]
+        quartiles = np.full((3, *by_trial.shape[1:]), np.nan)
+        for position, squares in enumerate(by_trial.transpose(2, 0, 1)):
+            if (trials := shares(squares[squares.any(axis=1)].T)).size:
+                quartiles[:, :, position] = np.quantile(trials, [0.25, 0.5, 0.75], axis=1)
+        per_trial = members.multiply(1 / self.tallies["n_fitted"].clip(min=1) ** 2.0)
+        density, sums = fit.density[:, chosen].astype(float), self.tallies["density_sum"][:, chosen]
+        columns = {
+            "type": np.array(fit.types, object)[None, chosen],
+            "region_id": np.array([[part.id] for part in self.parts]),
+            "acronym": np.array([[part.acronym] for part in self.parts], object),
+            "name": np.array([[part.name] for part in self.parts], object),
+            "localization": shares((members @ density.power(2)).toarray()),
+            "of_mean_profile": shares((per_trial @ sums.power(2)).toarray()),
+        } | dict(zip(("lower_quartile", "median", "upper_quartile"), quartiles, strict=True))
+        occupied, shape = members.sum(axis=1) > 0, quartiles.shape[1:]
+        return pd.DataFrame(
+            {name: np.broadcast_to(v, shape)[occupied].T.ravel() for name, v in columns.items()}
+        )
 
     @property
     def parts(self) -> tuple[Region, ...]:

@@ -1,165 +1,275 @@
 """How each test refits a chunk of voxels, and what it tallies. This module loads numba."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
 
 from cytoatlas.arrays import Bools, Floats, Ints, take_columns
+from cytoatlas.data.taxonomy import groups_at
+from cytoatlas.density.design import Design
+from cytoatlas.density.problem import read_rows
+from cytoatlas.density.result import Fit
 from cytoatlas.engine.chunk import Chunk
+from cytoatlas.engine.jit import as_input
 from cytoatlas.engine.lanes import padded
-from cytoatlas.engine.runner import one_blas_thread
+from cytoatlas.engine.moments import residual_sums, weighted_squares
+from cytoatlas.engine.runner import Runner, check_cancelled
 from cytoatlas.engine.solver import Solver
+from cytoatlas.engine.sparse import as_sparse
 from cytoatlas.engine.sparse_product import VoxelTiles
 from cytoatlas.stability.chance import Chance
-from cytoatlas.stability.halves import SplitHalves
+from cytoatlas.stability.halves import Counts, SplitHalves
 from cytoatlas.stability.noise import MixingNoise
 from cytoatlas.stability.overlaps import Overlaps
+from cytoatlas.stability.packing import Tallies, pack
 from cytoatlas.stability.subsampling import Subsampling
 from cytoatlas.stability.tallies import add_halves, add_overlaps, relative_residuals
-from cytoatlas.stability.trials import Arrays, Result, Test
+from cytoatlas.stability.trials import BY_VOXEL, Result, Trial
 
 
-class _Refits(Generic[Result]):
-    """Reads chunks, and keeps each one's product with the fit's own profiles once it is known."""
+class Refits(Generic[Result, Trial]):
+    """Runs a batch of trials on a chunk, here or on another machine.
 
-    def __init__(self, result: Result) -> None:
-        self._result = result
-        self.fit, self.profiles = result.fit, result.fit.problem.profiles
-        with one_blas_thread():
-            self.whole = Solver(self.profiles)
+    Tallies by type go on with the groups of each level of the taxonomy, as further columns.
+    """
+
+    def __init__(self, plan: Result) -> None:
+        fit, problem = plan.fit, plan.fit.problem
+        self._expression, self._columns = problem.open(Runner()), problem.columns
+        self.design, self.plan = problem.design, replace(plan, fit=_without_inputs(fit))
+        self._levels = [groups_at(fit.panel, level)[1] for level in fit.panel.taxonomy]
+        self.density = hstack([fit.density, *(fit.density @ m for m in self._levels)], "csr")
         self._products: dict[int, Floats] = {}
+        self._drawn: dict[range, dict[int, Trial]] = {}
 
-    def chunk(self, rows: Ints) -> Chunk:
-        problem = self.fit.problem
-        return Chunk.scan(problem.block(rows), problem.columns, self.whole.n_types)
+    def draw(self, trial: int) -> Trial:
+        """Prepare a trial."""
+        raise NotImplementedError
+
+    def tally(self, rows: Ints, chunk: Chunk, trials: Iterator[Trial]) -> tuple[Tallies, Tallies]:
+        """Run trials. Return what is tallied by type, as its last axis, and the rest."""
+        raise NotImplementedError
+
+    def trial(self, batch: range, number: int) -> Trial:
+        """Draw a trial, once for all chunks. Only the latest batch is kept."""
+        check_cancelled()
+        self._drawn = {batch: (drawn := self._drawn.get(batch, {}))}
+        if number not in drawn:
+            drawn[number] = self.draw(number)
+        return drawn[number]
+
+    def __call__(self, work: tuple[range, Ints]) -> dict[str, NDArray[Any]]:
+        """Return the packed tallies of a batch on some rows."""
+        batch, rows = work
+        chunk = Chunk.scan(read_rows(self._expression, rows), self._columns, self.whole.n_types)
+        by_type, tallies = self.tally(rows, chunk, (self.trial(batch, n) for n in batch))
+        ends = np.cumsum([self.whole.n_types, *(members.shape[1] for members in self._levels)])
+        marks = ["", *(f"{level}:" for level in range(len(self._levels)))]
+        for name, sums in by_type.items():
+            for mark, part in zip(marks, np.split(sums, ends[:-1], axis=-1), strict=True):
+                is_sparse = name in BY_VOXEL
+                tallies[mark + name] = (
+                    as_sparse(part).astype(sums.dtype).tocsc() if is_sparse else part
+                )
+        return pack(tallies)
+
+    @cached_property
+    def whole(self) -> Solver:
+        """The fit's own solver."""
+        return self.design.solver()
 
     def whole_product(self, rows: Ints, chunk: Chunk) -> Floats:
+        """Return a chunk's product with the fit's own profiles, which is kept."""
         if rows[0] not in self._products:
             self._products[rows[0]] = self.whole.product(chunk)
         return self._products[rows[0]]
 
+    def with_groups(self, density: Floats) -> Floats:
+        """Add the groups' columns to (voxels, types)."""
+        if not self._levels:
+            return density
+        sparse = as_sparse(density)
+        return np.hstack([density, *((sparse @ members).toarray() for members in self._levels)])
+
+
+def _without_inputs(fit: Fit) -> Fit:
+    """Keep what trials ask of a fit, so that no more is sent to other machines."""
+    nothing = np.empty((0, 0))
+    atlas = replace(fit.atlas, expression=nothing, aliases=None)
+    problem = replace(fit.problem, atlas=atlas, panel=replace(fit.panel, profiles=nothing))
+    return Fit(problem, fit.density, fit.fitted)
+
+
+def _values(chunk: Chunk) -> Floats:
+    return as_input(take_columns(chunk.filled, chunk.filled_columns))
+
 
 def _tally_overlaps(
-    result: Overlaps, rows: Ints, refits: Iterator[tuple[Floats, Bools]]
-) -> tuple[Arrays, Arrays]:
-    support, in_fit = result.fit.density[rows].toarray() > 0, result.fit.fitted[rows]
-    parts = result.part_of_voxel[rows]
+    test: Refits[Any, Any], rows: Ints, refits: Iterator[tuple[Floats, Bools]]
+) -> tuple[Tallies, Tallies]:
+    plan: Overlaps = test.plan
+    support, in_fit = (test.density[rows] > 0).toarray(), plan.fit.fitted[rows]
+    parts = plan.part_of_voxel[rows]
     density_sum, n_fitted, sums = np.zeros(support.shape), np.zeros(len(rows), np.uint16), []
     for density, fitted in refits:
         fitted &= in_fit
         n_fitted += fitted
-        sums.append(np.zeros((len(result.parts) + 3, support.shape[1])))
-        add_overlaps(density, fitted, support, parts, density_sum, sums[-1])
+        sums.append(np.zeros((len(plan.parts) + 3, support.shape[1])))
+        add_overlaps(test.with_groups(density), fitted, support, parts, density_sum, sums[-1])
     by_trial = np.array(sums)
-    return {"density_sum": density_sum, "n_fitted": n_fitted}, {
-        "total": by_trial[:, 0],
-        "supported": by_trial[:, 1],
-        "squares": by_trial[:, 3:],
-    }
+    by_type = {"total": by_trial[:, 0], "supported": by_trial[:, 1], "squares": by_trial[:, 3:]}
+    return by_type | {"density_sum": density_sum}, {"n_fitted": n_fitted}
 
 
-class _SubsamplingTest(_Refits[Subsampling]):
+_OnGenes = tuple[Ints, Solver]
+
+
+class _SubsamplingTest(Refits[Subsampling, _OnGenes]):
     """Refits on some of the genes."""
 
-    def draw(self, trial: int) -> tuple[Ints, Solver]:
-        genes = self._result.gene_set(trial)
-        return genes, Solver(self.profiles[:, genes])
+    def draw(self, trial: int) -> _OnGenes:
+        genes = self.plan.gene_set(trial)
+        return genes, self.design.on(genes).solver()
 
-    def tally(self, rows: Ints, trials: Iterator[tuple[Ints, Solver]]) -> tuple[Arrays, Arrays]:
-        chunk = self.chunk(rows)
+    def tally(
+        self, rows: Ints, chunk: Chunk, trials: Iterator[_OnGenes]
+    ) -> tuple[Tallies, Tallies]:
         refits = (solver.solve_chunk(chunk.subset(genes)) for genes, solver in trials)
-        return _tally_overlaps(self._result, rows, refits)
+        return _tally_overlaps(self, rows, refits)
 
 
 class _Mixture(NamedTuple):
-    """Noisy profiles as ``mixing @ profiles + rest``, with few entries in `rest`."""
+    """Noisy profiles as ``mixing @ profiles + rest - offsets``, with few entries in `rest`."""
 
     solver: Solver
-    mixing: Floats
-    rest: csr_array
+    parts: tuple[Floats, csr_array, Floats] | None
 
 
-class _NoiseTest(_Refits[MixingNoise]):
-    """Refits with mixed profiles, whose product follows from the fit's own."""
+class _NoiseTest(Refits[MixingNoise, _Mixture]):
+    """Refits with mixed profiles. For few types, their product follows from the fit's own."""
 
     def draw(self, trial: int) -> _Mixture:
-        mixing = self._result.mixing(trial)
-        mixed = mixing @ self.profiles
-        noisy, clipped = mixed.clip(min=0), (-mixed).clip(min=0)
+        mixing, weights = self.plan.mixing(trial), self.design.weights
+        mixed = mixing @ self.design.levels
+        solver = Design(noisy := mixed.clip(min=0), weights).solver()
+        if solver.is_wide:
+            return _Mixture(solver, None)
         mostly_clipped = (mixed < 0).mean(axis=1, keepdims=True) > 0.5
+        rest = np.where(mostly_clipped, noisy, (-mixed).clip(min=0))
         padding = padded(len(mixing)) - len(mixing)
         mixing = np.pad(np.where(mostly_clipped, 0, mixing), (0, padding))
-        return _Mixture(Solver(noisy), mixing, csr_array(np.where(mostly_clipped, noisy, clipped)))
-
-    def tally(self, rows: Ints, trials: Iterator[_Mixture]) -> tuple[Arrays, Arrays]:
-        chunk = self.chunk(rows)
-        whole, tiles = self.whole_product(rows, chunk), VoxelTiles(chunk)
-
-        def refit(trial: _Mixture) -> tuple[Floats, Bools]:
-            product = whole @ trial.mixing.T
-            tiles.add_product(trial.rest, product)
-            return trial.solver.solve_chunk(chunk, product)
-
-        return _tally_overlaps(self._result, rows, map(refit, trials))
-
-
-class _SplitHalfTest(_Refits[SplitHalves]):
-    """Refits on two halves of the genes. One half's product is the whole less the other's."""
-
-    def draw(self, trial: int) -> list[tuple[Ints, Solver]]:
-        return [(genes, Solver(self.profiles[:, genes])) for genes in self._result.halves(trial)]
+        offsets = np.pad(self.design.offset_of(rest), (0, padding))
+        sparse = csr_array(rest if weights is None else rest * weights)
+        return _Mixture(solver, (mixing, sparse, offsets))
 
     def tally(
-        self, rows: Ints, trials: Iterator[list[tuple[Ints, Solver]]]
-    ) -> tuple[Arrays, Arrays]:
-        chunk, in_fit = self.chunk(rows), self.fit.fitted[rows]
-        counts, moments = np.zeros((len(rows), 3, self.whole.n_types), np.uint16), []
+        self, rows: Ints, chunk: Chunk, trials: Iterator[_Mixture]
+    ) -> tuple[Tallies, Tallies]:
+        tiles, weights = VoxelTiles(chunk), self.design.weights
+        sums = None if weights is None else _values(chunk) @ weights
+
+        def refit(trial: _Mixture) -> tuple[Floats, Bools]:
+            if trial.parts is None:
+                return trial.solver.solve_chunk(chunk)
+            mixing, rest, offsets = trial.parts
+            product = self.whole_product(rows, chunk) @ mixing.T
+            tiles.add_product(rest, product)
+            if sums is not None:
+                product -= np.outer(sums, offsets)
+            return trial.solver.solve_chunk(chunk, product)
+
+        return _tally_overlaps(self, rows, map(refit, trials))
+
+
+class _SplitHalfTest(Refits[SplitHalves, list[_OnGenes]]):
+    """Refits on two halves of the genes."""
+
+    def draw(self, trial: int) -> list[_OnGenes]:
+        return [(genes, self.design.on(genes).solver()) for genes in self.plan.halves(trial)]
+
+    def tally(
+        self, rows: Ints, chunk: Chunk, trials: Iterator[list[_OnGenes]]
+    ) -> tuple[Tallies, Tallies]:
+        in_fit, width = self.plan.fit.fitted[rows], self.density.shape[1]
+        counts, moments = np.zeros((3, len(rows), width), np.uint16), []
         for (genes, solver), (other_genes, other) in trials:
-            half = chunk.subset(genes)
-            product = solver.product(half)
+            half, product, rest = chunk.subset(genes), None, None
+            if self._adds_up(solver, other):
+                product = solver.product(half)
+                rest = self.whole_product(rows, chunk) - product
             first, first_fitted = solver.solve_chunk(half, product)
-            # The difference would be mostly rounding for a type that lies in the first half.
-            balanced = (other.lengths >= 0.3 * self.whole.lengths).all()
-            rest = self.whole_product(rows, chunk) - product if balanced else None
             second, second_fitted = other.solve_chunk(chunk.subset(other_genes), rest)
-            moments.append(np.zeros((6, self.whole.n_types)))
-            add_halves(first, second, in_fit & first_fitted & second_fitted, counts, moments[-1])
-        return {"counts": counts}, {"moments": np.array(moments)}
+            moments.append(np.zeros((6, width)))
+            both = self.with_groups(first), self.with_groups(second)
+            add_halves(*both, in_fit & first_fitted & second_fitted, counts, moments[-1])
+        return dict(zip(Counts._fields, counts, strict=True)) | {"moments": np.array(moments)}, {}
+
+    def _adds_up(self, first: Solver, second: Solver) -> bool:
+        """Tell whether the second half's product can be had as the whole less the first's."""
+        if self.design.weights is not None:  # each half has its own offset
+            return False
+        is_wide = any(solver.is_wide for solver in (self.whole, first, second))
+        # The difference would be mostly rounding for a type that lies in the first half.
+        return not is_wide and bool((second.lengths >= 0.3 * self.whole.lengths).all())
 
 
-class _ShuffleTest(_Refits[Chance]):
-    """Refits with the panel's gene names shuffled."""
+_Shuffle = tuple[Design, Solver]
 
-    def __init__(self, result: Chance) -> None:
-        super().__init__(result)
-        self._residual = result.fit.residual
 
-    def draw(self, trial: int) -> Solver:
-        return Solver(self.profiles[:, self._result.shuffle(trial)])
+class _ShuffleTest(Refits[Chance, _Shuffle]):
+    """Refits with the panel's gene names shuffled. Each shuffle gets weights that suit it."""
 
-    def tally(self, rows: Ints, trials: Iterator[Solver]) -> tuple[Arrays, Arrays]:
-        chunk, real = self.chunk(rows), self._residual[rows].astype(np.float64)
-        values = take_columns(chunk.filled, chunk.filled_columns)
+    def __init__(self, plan: Chance) -> None:
+        super().__init__(plan)
+        self._residual = plan.fit.residual
+        self._pilot = None if self.design.weights is None else plan.fit.problem.pilot()
+
+    def draw(self, trial: int) -> _Shuffle:
+        design = Design(self.design.levels.take(self.plan.shuffle(trial), axis=1))
+        design = design if self._pilot is None else design.weighted_by(self._pilot)
+        return design, design.solver()
+
+    def tally(
+        self, rows: Ints, chunk: Chunk, trials: Iterator[_Shuffle]
+    ) -> tuple[Tallies, Tallies]:
+        values, real = _values(chunk), self._residual[rows].astype(np.float64)
         squares = np.einsum("vg,vg->v", values, values, dtype=np.float64)
-        by_type = self.fit.density[rows].astype(np.float64).T
-        counted = self.fit.fitted[rows] & (squares > 0)
+        by_type = self.density[rows].astype(np.float64).T
+        counted = self.plan.fit.fitted[rows] & (squares > 0)
         n_as_good, residual_sum = np.zeros(len(rows), np.uint16), np.zeros(len(rows))
         histograms, weighted = [], []
-        for solver in trials:
-            product, residual = solver.product(chunk), np.empty(len(rows))
-            relative_residuals(solver.solve_chunk(chunk, product)[0], product, squares, residual)
+        for trial in trials:
+            residual = self._residuals(chunk, values, squares, *trial)
             n_as_good += residual <= real + 1e-6
             residual_sum += residual
-            histograms.append(self._result.histogram(residual[counted]))
+            histograms.append(self.plan.histogram(residual[counted]))
             weighted.append(by_type @ residual)
-        by_voxel: Arrays = {"n_as_good": n_as_good, "residual_sum": residual_sum}
-        by_voxel["n_counted"] = (counted * len(weighted)).astype(np.uint16)
-        return by_voxel, {"histogram": np.array(histograms), "weighted": np.array(weighted)}
+        rest: Tallies = {"n_as_good": n_as_good, "residual_sum": residual_sum}
+        rest["n_counted"] = (counted * len(weighted)).astype(np.uint16)
+        return {"weighted": np.array(weighted)}, rest | {"histogram": np.array(histograms)}
+
+    @staticmethod
+    def _residuals(
+        chunk: Chunk, values: Floats, squares: Floats, design: Design, solver: Solver
+    ) -> Floats:
+        if solver.is_wide:
+            density = as_sparse(solver.solve_chunk(chunk)[0])
+            measured = take_columns(chunk.expression, chunk.columns)
+            sums = residual_sums(measured, density, design.levels, design.weights)
+            return np.asarray(sums.by_voxel[0])
+        if design.weights is not None:
+            weighted_squares(values, design.weights, squares)
+        product, residual = solver.product(chunk), np.empty(len(values))
+        relative_residuals(solver.solve_chunk(chunk, product)[0], product, squares, residual)
+        return residual
 
 
-TESTS: dict[str, Callable[[Any], Test[Any]]] = {
+TESTS: dict[str, Callable[[Any], Refits[Any, Any]]] = {
     Subsampling.name: _SubsamplingTest,
     MixingNoise.name: _NoiseTest,
     SplitHalves.name: _SplitHalfTest,

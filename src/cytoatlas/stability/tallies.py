@@ -31,9 +31,9 @@ def add_halves(first: Floats, second: Floats, fitted: Bools, counts: Ints, momen
             continue
         for t in range(first.shape[1]):
             x, y = first[voxel, t] > 0, second[voxel, t] > 0
-            counts[voxel, 0, t] += x
-            counts[voxel, 1, t] += y
-            counts[voxel, 2, t] += x & y
+            counts[0, voxel, t] += x
+            counts[1, voxel, t] += y
+            counts[2, voxel, t] += x & y
         for t in range(first.shape[1]):
             a, b = first[voxel, t], second[voxel, t]
             moments[1, t] += a

@@ -4,27 +4,32 @@ Trials run in batches. Each chunk of voxels goes through a whole batch while it 
 cache, and a batch counts only once all chunks are done, so a cancel leaves whole trials.
 """
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, Protocol, TypeVar
+from functools import cache, partial
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csc_array, vstack
 
 from cytoatlas.arrays import Floats, Ints, read_only
 from cytoatlas.data.source import fingerprint
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Progress, Runner
 from cytoatlas.errors import Cancelled, InputError
+from cytoatlas.stability.packing import Tallies, pack, unpack
 
 MAX_TRIALS = 50_000  # counts by voxel are 16-bit
 FIRST_BATCH, LARGEST_BATCH = 24, 64
 BATCH_BYTES = 1 << 28  # for the batch's solvers
+BY_VOXEL = (
+    *("density_sum", "n_fitted", "first", "second", "both"),
+    *("n_as_good", "residual_sum", "n_counted"),
+)
 
-Arrays = dict[str, NDArray[Any]]
 Trial = TypeVar("Trial")
 Result = TypeVar("Result", bound="TrialResult")
 
@@ -40,7 +45,8 @@ class TrialResult:
     parameters
         The test's own settings.
     tallies
-        Sums over trials by voxel, and small summaries by trial.
+        Sums over trials by voxel, and small summaries by trial. Those of the taxonomy's
+        first level start with "0:", and so on.
     """
 
     name: ClassVar[str]
@@ -51,7 +57,7 @@ class TrialResult:
     n_trials: int
     n_requested: int
     parameters: dict[str, Any]
-    tallies: Arrays
+    tallies: Tallies
 
     def __repr__(self) -> str:
         return f"<{self.summary()}>"
@@ -72,6 +78,13 @@ class TrialResult:
             [self.fit.hash, self.name, self.seed, self.n_trials, self.parameters], []
         )
 
+    def rolled_up(self, fit: Fit) -> Self:
+        """Return the same trials for the groups of a fit that was rolled up from this one."""
+        mark = f"{list(self.fit.panel.taxonomy).index(fit.settings.level)}:"
+        plain = {name: sums for name, sums in self.tallies.items() if ":" not in name}
+        tallies = {name: self.tallies.get(mark + name, sums) for name, sums in plain.items()}
+        return replace(self, fit=fit, tallies=tallies)
+
     def rng(self, trial: int) -> np.random.Generator:
         """Return a trial's own generator, which depends on neither batches nor threads."""
         return np.random.default_rng([self.seed, trial, *self.name.encode()])
@@ -86,38 +99,38 @@ class TrialResult:
         return self.fit.atlas.to_volume(np.where(self.fit.fitted, values * 1.0, np.nan))
 
 
-class Test(Protocol[Trial]):
-    """How one test draws its trials and tallies them."""
-
-    def draw(self, trial: int) -> Trial:
-        """Prepare a trial."""
-        ...
-
-    def tally(self, rows: Ints, trials: Iterator[Trial]) -> tuple[Arrays, Arrays]:
-        """Run trials on a chunk. Return sums over trials by voxel, and over voxels by trial."""
-        ...
-
-
 def snapshots(plan: Result, runner: Runner) -> Iterator[Result]:
     """Run a planned test, and yield its result so far after each batch."""
+    try:
+        yield from _run_batches(plan, runner)
+    except Cancelled:  # which callers take as a shorter run
+        if runner.checkpoint is not None:
+            runner.checkpoint.stopped()
+        raise
+
+
+def _run_batches(plan: Result, runner: Runner) -> Iterator[Result]:
     runner.report(plan.title, 0, plan.n_requested)
     # Imported here so that viewing a saved study never loads numba.
     from cytoatlas.stability.refits import TESTS
 
-    chunks, test = plan.fit.problem.chunks(runner), TESTS[plan.name](plan)
-    by_voxel, by_trial = Arrays(), Arrays()
-    for batch in _batches(plan):
+    chunks, store = plan.fit.problem.chunks(runner), runner.checkpoint
+    test, whole = TESTS[plan.name](plan), cache(lambda: f"{plan.hash} of {plan.n_requested}")
+    tallies = unpack((store and store.get(whole, 0)) or {})
+    if done := int(tallies.pop("n_trials", 0)):
+        yield replace(plan, n_trials=done, tallies=tallies)
+    for batch in (batch for batch in _batches(plan) if batch.start >= done):
         so_far = Progress(plan.title, batch.start, plan.n_requested)
-        trials = list(runner.part(so_far, 0).map("", test.draw, batch))
-        work = partial(_tally_chunk, test, trials, runner)
-        tallies = runner.part(so_far, len(batch)).map("", work, chunks)
-        by_voxel, batch_sums = _add_up(zip(chunks, tallies, strict=True), by_voxel, plan.fit)
-        by_trial = {
-            name: np.concatenate([by_trial[name], sums]) if by_trial else sums
-            for name, sums in batch_sums.items()
-        }
-        frozen = {name: read_only(array) for name, array in (by_voxel | by_trial).items()}
-        yield replace(plan, n_trials=batch.stop, tallies=frozen)
+        if runner.client is None:  # otherwise each worker draws for itself
+            list(runner.part(so_far, 0).map("", partial(test.trial, batch), batch))
+        identity = cache(partial(_batch_identity, whole, batch))
+        work = [(batch, rows) for rows in chunks]
+        parts = map(unpack, runner.part(so_far, len(batch)).spread("", test, work, identity))
+        tallies = _add_batch(tallies, _join_chunks(parts, plan.fit))
+        if store is not None:
+            store.put(whole, 0, pack(tallies) | {"n_trials": np.array(batch.stop)})
+            store.forget(identity)
+        yield replace(plan, n_trials=batch.stop, tallies=tallies)
 
 
 def finish(plan: Result, runner: Runner | None) -> Result:
@@ -138,6 +151,7 @@ def last(series: Iterator[Trial]) -> Trial:
 
 def blank(kind: type[Result], fit: Fit, n_trials: int, seed: int, **parameters: Any) -> Result:
     """Check the settings that all tests share, and return a result with no trials yet."""
+    fit.problem.require_own_types()
     check_count("The number of trials", n_trials, 1, MAX_TRIALS)
     check_count("The seed", seed, 0, 2**63 - 1)
     return kind(fit, int(seed), 0, int(n_trials), parameters, {})
@@ -161,7 +175,7 @@ def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
 def _batches(result: TrialResult) -> Iterator[range]:
     """Start small, so that a first answer comes soon, and end on no tiny batch."""
     n_types, n_genes = result.fit.problem.profiles.shape
-    affordable = max(1, BATCH_BYTES // (16 * n_types * (n_genes + 2 * n_types)))
+    affordable = max(1, BATCH_BYTES // (16 * n_types * (n_genes + 2 * min(n_types, 500))))
     start, size = 0, FIRST_BATCH
     while start < result.n_requested:
         left = result.n_requested - start
@@ -170,25 +184,32 @@ def _batches(result: TrialResult) -> Iterator[range]:
         start, size = stop, min(2 * size, LARGEST_BATCH)
 
 
-def _tally_chunk(
-    test: Test[Trial], trials: Sequence[Trial], runner: Runner, rows: Ints
-) -> tuple[Arrays, Arrays]:
-    def until_cancelled() -> Iterator[Trial]:
-        for trial in trials:
-            runner.check()
-            yield trial
-
-    return test.tally(rows, until_cancelled())
+def _batch_identity(whole: Callable[[], str], batch: range) -> str:
+    return f"{whole()}, {batch}"
 
 
-def _add_up(
-    chunks: Iterator[tuple[Ints, tuple[Arrays, Arrays]]], earlier: Arrays, fit: Fit
-) -> tuple[Arrays, Arrays]:
-    by_voxel, by_trial = {name: sums.copy() for name, sums in earlier.items()}, Arrays()
-    for rows, (voxel_sums, trial_sums) in chunks:
-        for name, sums in voxel_sums.items():
-            if name not in by_voxel:
-                by_voxel[name] = np.zeros((fit.atlas.n_voxels, *sums.shape[1:]), sums.dtype)
-            by_voxel[name][rows] += sums
-        by_trial = {name: sums + by_trial.get(name, 0) for name, sums in trial_sums.items()}
-    return by_voxel, by_trial
+def _join_chunks(chunks: Iterator[Tallies], fit: Fit) -> Tallies:
+    """Add up what is tallied by trial, and stack what is tallied by voxel."""
+    sums, stacks, rows = Tallies(), defaultdict(list), fit.problem.solvable
+    for chunk in chunks:
+        for name, part in chunk.items():
+            if name.rpartition(":")[2] in BY_VOXEL:
+                stacks[name].append(part)
+            else:
+                sums[name] = part + sums.get(name, 0)
+    for name in list(stacks):
+        if isinstance((parts := stacks.pop(name))[0], csc_array):
+            tall = vstack(parts, format="csc")
+            inside = tall.data, rows.astype(tall.indices.dtype)[tall.indices], tall.indptr
+            sums[name] = csc_array(inside, shape=(fit.atlas.n_voxels, tall.shape[1]))
+        else:
+            sums[name] = np.zeros(fit.atlas.n_voxels, parts[0].dtype)
+            sums[name][rows] = np.concatenate(parts)
+    return sums
+
+
+def _add_batch(earlier: Tallies, batch: Tallies) -> Tallies:
+    for name, before in earlier.items():
+        by_voxel = name.rpartition(":")[2] in BY_VOXEL
+        batch[name] = before + batch[name] if by_voxel else np.concatenate([before, batch[name]])
+    return {n: read_only(v) if isinstance(v, np.ndarray) else v for n, v in batch.items()}

@@ -1,19 +1,19 @@
 """The files that a user has chosen, and loading only those that changed."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from cytoatlas.data.atlas import Atlas
-from cytoatlas.data.panel import Panel
-from cytoatlas.data.scale import Scale
+from cytoatlas.data.panel import Panel, as_tissue
 from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
-from cytoatlas.io.atlas import read_atlas
+from cytoatlas.io.choices import NAMED_PANELS, choose_atlas, choose_panel
 from cytoatlas.io.files import as_path, stamp
-from cytoatlas.io.panel import GenesIn, read_panel
 
-ATLAS_FILES = ("expression", "genes", "annotation", "regions")
+ATLAS_FILES = ("expression", "genes", "annotation", "regions", "aliases")
+PANEL_OPTIONS = {"groupby": None, "layer": None, "scale": "auto", "genes_in": "auto"}
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,14 @@ class Choice:
     """Paths as typed, by the readers' argument names, and how to read the panel."""
 
     paths: Mapping[str, str]
-    scale: Scale = "auto"
-    genes_in: GenesIn = "auto"
+    options: Mapping[str, Any] = field(default_factory=PANEL_OPTIONS.copy)
+    tissue: str = ""
 
     def path(self, role: str) -> str:
-        """Return an absolute path, or "" where there is none."""
-        return str(as_path(self.paths[role])) if self.paths.get(role) else ""
+        """Return an absolute path or a fetched panel's name, or "" where there is none."""
+        text = self.paths.get(role, "")
+        is_name = role == "panel" and text.casefold() in NAMED_PANELS
+        return text if is_name or not text else str(as_path(text))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +42,15 @@ class Inputs:
     def choice(self) -> Choice:
         """The choice that gives these inputs."""
         files = {role: path for source in self._sources for role, path in source.files.items()}
-        return Choice(files, **self.panel.source.options)
+        given = self.panel.source.options
+        options = {name: given.get(name, usual) for name, usual in PANEL_OPTIONS.items()}
+        return Choice(files, options, ", ".join(map(str, self.panel.tissue)))
 
     def are_current(self, choice: Choice, roles: Iterable[str]) -> bool:
         """Tell whether these files are chosen and unchanged. One that has gone is still good."""
         stamps = {role: text for source in self._sources for role, text in source.stamps.items()}
         return all(
-            path == self.choice.path(role) and (not path or stamp(path) in (None, stamps[role]))
+            path == self.choice.path(role) and (not path or stamp(path) in (None, stamps.get(role)))
             for role in roles
             for path in [choice.path(role)]
         )
@@ -58,17 +62,15 @@ class Inputs:
 
 def load_inputs(choice: Choice, loaded: Inputs | None, runner: Runner) -> Inputs:
     """Read the chosen files, keeping what was `loaded` from the same, unchanged files."""
-    atlas = loaded.atlas if loaded and loaded.are_current(choice, ATLAS_FILES) else None
-    panel = loaded.panel if loaded and loaded.are_current(choice, ["panel"]) else None
-    if loaded and (loaded.choice.scale, loaded.choice.genes_in) != (choice.scale, choice.genes_in):
-        panel = None
-    needed = ["expression", "genes"] * (atlas is None) + ["panel"] * (panel is None)
-    if missing := [role for role in needed if not choice.path(role)]:
-        raise InputError(f"Choose a file for: {', '.join(missing)}.")
-    if panel is None:
-        path = choice.path("panel")
-        panel = read_panel(path, scale=choice.scale, genes_in=choice.genes_in, runner=runner)
-    if atlas is None:
-        expression, genes, annotation, regions = map(choice.path, ATLAS_FILES)
-        atlas = read_atlas(expression, genes, annotation or None, regions or None, runner=runner)
-    return Inputs(atlas, panel)
+    if loaded and loaded.are_current(choice, ["panel"]) and loaded.choice.options == choice.options:
+        panel = loaded.panel
+    elif choice.path("panel"):
+        panel = choose_panel(choice.path("panel"), runner, **choice.options)
+    else:
+        raise InputError("Choose a panel: cells with their types, or a table of means.")
+    if (tissue := as_tissue(choice.tissue or None)) != tuple(map(str, panel.tissue)):
+        panel = replace(panel, tissue=tissue)
+    if loaded and loaded.are_current(choice, ATLAS_FILES):
+        return Inputs(loaded.atlas, panel)
+    expression, genes, annotation, regions, aliases = (choice.path(r) or None for r in ATLAS_FILES)
+    return Inputs(choose_atlas(expression, genes, annotation, regions, aliases, runner), panel)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-import numpy as np
 import pandas as pd
 from psygnal import Signal
 
 from cytoatlas.arrays import Floats
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import match_genes
+from cytoatlas.density.problem import open_expression
 from cytoatlas.density.rankings import type_table
 from cytoatlas.density.result import Fit
 from cytoatlas.density.voxel import Voxel, inspect_voxel
@@ -42,14 +42,9 @@ class GeneMap:
         atlas = fit.atlas
         if not (found := match_genes([symbol], atlas.genes).pairs.get(symbol)):
             raise InputError(f"{atlas.source.label} has no gene {symbol!r}.")
-        column, chunks = (
-            atlas.genes.index(found),
-            fit.problem.chunks(runner, np.arange(atlas.n_voxels)),
-        )
-        parts = runner.map(
-            f"Reading {found}", lambda rows: fit.problem.block(rows)[:, column], chunks
-        )
-        return cls(found, atlas.to_volume(np.concatenate(list(parts))))
+        column = atlas.genes.index(found)
+        values = open_expression(atlas, runner)[:, column : column + 1]
+        return cls(found, atlas.to_volume(values[:, 0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +61,8 @@ class ReadyFit:
 
     def tested(self, assessment: Assessment) -> "ReadyFit":
         """Take newer tests of the same fit. Call it in a worker."""
+        if (level := self.assessment.fit.settings.level) != assessment.fit.settings.level:
+            assessment = assessment.rolled_up(level)
         return ReadyFit(assessment, self.types.assign(verdict=assessment.verdicts["verdict"]))
 
 
@@ -73,14 +70,17 @@ class Workspace:
     """Holds state and announces its changes. Change it from the main thread only."""
 
     inputs_changed = Signal()
+    panel_offered = Signal(str)
     fit_changed = Signal()
     tests_changed = Signal()
     selection_changed = Signal()  # the type, or the pins
     map_changed = Signal()  # which of its maps, the threshold, or the gene
     voxel_changed = Signal()
+    scheduler_changed = Signal(str)
 
     def __init__(self) -> None:
         self.inputs: Inputs | None = None
+        self.offered_panel = self.scheduler = ""
         self.ready: ReadyFit | None = None
         self.selected_type: str | None = None
         self.map_name = "density"
@@ -118,7 +118,18 @@ class Workspace:
         """Whether other inputs have been loaded since the fit."""
         if self.fit is None or self.inputs is None:
             return False
-        return self.fit.atlas is not self.inputs.atlas or self.fit.panel is not self.inputs.panel
+        fit = self.fit.whole
+        return fit.atlas is not self.inputs.atlas or fit.panel is not self.inputs.panel
+
+    def use_scheduler(self, address: str) -> None:
+        """Send later jobs to a Dask cluster, or with "" keep them on this machine."""
+        self.scheduler = address.strip()
+        self.scheduler_changed.emit(self.scheduler)
+
+    def offer_panel(self, path: str) -> None:
+        """Propose a file, such as one that was dropped on the viewer, as the panel."""
+        self.offered_panel = path
+        self.panel_offered.emit(path)
 
     def set_inputs(self, inputs: Inputs) -> None:
         """Take newly loaded inputs. An earlier fit stays, and counts as stale."""
@@ -130,7 +141,7 @@ class Workspace:
         fit = ready.assessment.fit
         if fit.atlas is not self.shown_atlas:
             self.gene = None
-        self.ready, self.inputs = ready, Inputs(fit.atlas, fit.panel)
+        self.ready, self.inputs = ready, Inputs(fit.atlas, fit.whole.panel)
         self.pinned = {name: c for name, c in self.pinned.items() if name in fit.panel.types}
         self.voxel = None
         if self.selected_type not in fit.panel.types:
@@ -161,8 +172,11 @@ class Workspace:
 
     def can_show(self, name: str) -> bool:
         """Tell whether there is what a map needs."""
-        tested = self.assessment
-        return tested is not None and (name == DOMINANT or is_available(tested, name))
+        if (tested := self.assessment) is None:
+            return False
+        if name == "correlation":
+            return tested.fit.holds_correlation or tested.fit.problem.is_open
+        return name == DOMINANT or is_available(tested, name)
 
     def select_voxel(self, index: Sequence[int]) -> None:
         """Open a voxel, or close the open one if this has no result."""

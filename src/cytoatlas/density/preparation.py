@@ -1,0 +1,148 @@
+"""The default method's expression: gaps filled, cube roots, smoothed, less a floor per gene.
+
+It depends on the atlas alone, so it is made once for each. docs/methods.md gives the reasons.
+"""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg import eigh
+
+from cytoatlas.arrays import Floats, Ints, read_only, spread_over
+from cytoatlas.data.atlas import Atlas, Rows
+from cytoatlas.density.neighbours import lines_along, smoothing_weights
+from cytoatlas.engine.runner import Runner, one_blas_thread, spans
+from cytoatlas.errors import InputError
+
+FLOOR_PERCENTILE = 5
+GUIDE_FEATURES = 16
+SMOOTHING_ROUNDS = 4
+_GUIDE_GENES = 512  # edges show no better on more
+_SAMPLE_VOXELS = 4096
+
+_known: "WeakKeyDictionary[Atlas, Prepared]" = WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+@runtime_checkable
+class OnDisk(Protocol):
+    """Expression that is too large for memory, as what is made from it will be."""
+
+    def scratch(self) -> Any:
+        """Return float32 `Rows` of the same shape, to be filled by ``[:, a:b] = block``."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Prepared expression, with one bit for each value that was measured."""
+
+    expression: Rows
+    measured_bits: Ints
+
+    def measured_counts(self, columns: Ints) -> Ints:
+        """Return (voxels,): how many of these genes were measured."""
+        wanted = np.zeros(32 * len(self.measured_bits), np.bool_)
+        wanted[columns] = True
+        words = np.packbits(wanted, bitorder="little").view("<u4")
+        counts: Ints = np.bitwise_count(self.measured_bits & words[:, None]).sum(0, np.int32)
+        return counts
+
+
+def is_prepared(atlas: Atlas) -> bool:
+    """Tell whether `prepare` would return at once."""
+    return atlas in _known
+
+
+def prepare(atlas: Atlas, runner: Runner) -> Prepared:
+    """Prepare an atlas's expression, or recall it."""
+    if atlas not in _known:
+        with _lock, one_blas_thread():
+            if atlas not in _known:
+                _known[atlas] = _Preparation(atlas, runner).run()
+    return _known[atlas]
+
+
+class _Preparation:
+    """Works through the genes in blocks, each over the whole brain."""
+
+    def __init__(self, atlas: Atlas, runner: Runner) -> None:
+        runner.report("Preparing the expression")
+        # Imported here so that viewing a saved study never loads numba.
+        from cytoatlas.engine import smoothing
+
+        self._atlas, self._runner, self._kernels = atlas, runner, smoothing
+        self._lines = [lines_along(atlas.mask, axis) for axis in range(3)]
+        self._blocks = spans(len(atlas.genes), smoothing.GENES)
+        self._bits = np.empty((len(self._blocks), atlas.n_voxels), np.uint32)
+        self._sample = slice(None, None, max(1, atlas.n_voxels // _SAMPLE_VOXELS))
+        self._local = threading.local()
+
+    def run(self) -> Prepared:
+        atlas, guide = self._atlas, self._guide()
+        weights = [smoothing_weights(guide, *line) for line in self._lines]
+        on_disk = isinstance(atlas.expression, OnDisk) and atlas.expression.scratch()
+        target = on_disk or np.empty((atlas.n_voxels, len(atlas.genes)), np.float32)
+
+        def finish(genes: slice) -> None:
+            block, spare = self._roots(genes)
+            for (pairs, _), shares in (
+                list(zip(self._lines, weights, strict=True)) * SMOOTHING_ROUNDS
+            ):
+                self._kernels.average_neighbours(block, pairs, shares, spare)
+                block, spare = spare, block
+            ordered = np.sort(block[self._sample].T)
+            floors = ordered[:, len(ordered[0]) * FLOOR_PERCENTILE // 100].copy()
+            into, first = (spare, 0) if on_disk else (target, genes.start)
+            self._kernels.store_above(block, floors, into, first)
+            if on_disk:
+                target[:, genes] = spare[:, : genes.stop - genes.start]
+
+        self._each("Preparing the expression", finish, self._blocks)
+        return Prepared(target if on_disk else read_only(target), self._bits)
+
+    def _guide(self) -> Floats:
+        """Return (voxels, features): the genes' main patterns, in which edges stand out."""
+        most = _GUIDE_GENES // self._kernels.GENES
+        chosen = [self._blocks[i] for i in spread_over(len(self._blocks), most)]
+        parts = self._each(
+            "Finding edges", lambda g: self._roots(g)[0][self._sample].copy(), chosen
+        )
+        sample = np.hstack(parts)
+        sample -= sample.mean(axis=0)
+        spread = sample.std(axis=0)
+        scales = np.divide(1, spread, out=spread * 0, where=spread > 1e-5 * spread.max())
+        sample *= scales
+        strongest = [len(scales) - GUIDE_FEATURES, len(scales) - 1]
+        axes = eigh(sample.T @ sample, subset_by_index=strongest)[1] * scales[:, None]
+        work = list(zip(chosen, np.split(axes, len(chosen)), strict=True))
+        guide = np.zeros((self._atlas.n_voxels, GUIDE_FEATURES), np.float32)
+        for part in self._runner.map("Finding edges", lambda w: self._roots(w[0])[0] @ w[1], work):
+            guide += part
+        return guide
+
+    def _roots(self, genes: slice) -> tuple[Floats, Floats]:
+        """Return a block's roots with the gaps filled, and a spare block. Both are reused."""
+        from cytoatlas.engine.jit import as_input
+
+        atlas, kernels, width = self._atlas, self._kernels, self._kernels.GENES
+        if not hasattr(self._local, "blocks"):
+            self._local.blocks = np.empty((2, atlas.n_voxels, width), np.float32)
+        (block, spare), source, first = self._local.blocks, atlas.expression, genes.start
+        if not (isinstance(source, np.ndarray) and source.flags.c_contiguous):
+            source, first = source[:, genes], 0
+        bits, extremes = self._bits[genes.start // width], np.empty((2, width), np.float32)
+        kernels.load_block(as_input(source), first, block, bits, extremes)
+        if (infinite := (extremes[0] == -np.inf) | (extremes[1] == np.inf)).any():
+            gene = atlas.genes[genes.start + int(infinite.argmax())]
+            raise InputError(f"{atlas.source.label} holds an infinite value for {gene}.")
+        means = np.empty(width, np.float32)
+        kernels.take_roots(block, np.maximum(-extremes[0], 0), means)
+        kernels.fill_gaps(block, bits, *self._lines[0], means)
+        return block, spare
+
+    def _each(self, stage: str, work: Callable[[slice], Any], blocks: list[slice]) -> list[Any]:
+        return list(self._runner.map(stage, work, blocks))
