@@ -1,5 +1,7 @@
 """The same fits by SPAMS and SciPy, each by its fastest route that we know."""
 
+from typing import NamedTuple
+
 import numpy as np
 import spams
 from scipy.optimize import nnls
@@ -20,6 +22,26 @@ def spams_after_qr(expression: np.ndarray, profiles: np.ndarray) -> csr_array:
     axes, triangle = np.linalg.qr(unit)
     found = spams.lasso((expression @ axes).T, D=np.asfortranarray(triangle), **_NNLS)
     return _densities(found, lengths)
+
+
+class UnitGram(NamedTuple):
+    """What `spams_from_gram` needs once for all voxels."""
+
+    unit: np.ndarray
+    lengths: np.ndarray
+    gram: np.ndarray
+
+    @classmethod
+    def of(cls, profiles: np.ndarray) -> "UnitGram":
+        """Prepare (types, genes)."""
+        unit, lengths = _unit_columns(profiles)
+        return cls(unit, lengths, (unit.T @ unit).T)
+
+
+def spams_from_gram(expression: np.ndarray, panel: UnitGram) -> csr_array:
+    """Fit likewise, with the products left to BLAS. This is the fastest route for many types."""
+    found = spams.lasso(expression.T, Q=panel.gram, q=(expression @ panel.unit).T, **_NNLS)
+    return _densities(found, panel.lengths)
 
 
 def spams_masked(filled: np.ndarray, measured: np.ndarray, profiles: np.ndarray) -> csr_array:

@@ -5,10 +5,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cytoatlas as ca
+from cytoatlas.engine import solver
 from cytoatlas.simulation.collinear import simulate_matrices
 
 TOLERANCE = {np.float32: 1e-5, np.float64: 1e-8}
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+@pytest.fixture(autouse=True, scope="module", params=["all types", "working sets"])
+def _route(request):
+    """Every promise holds on both routes, whatever the number of types."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "working sets":
+            patch.setattr(solver, "WIDE_TYPES", 1)
+        yield
 
 
 def assert_like_scipy(expression, profiles):

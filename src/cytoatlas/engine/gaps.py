@@ -39,6 +39,12 @@ class Gaps(NamedTuple):
         return Gaps(starts, genes[: starts[-1]], kinds[: starts[-1]], counts)
 
 
+def long_run(n_types: int) -> int:
+    """Return for how many voxels a gene must be missing to leave the Gram matrix."""
+    # Leaving and returning cost 2 T^2; skipping costs about 8 T in each voxel.
+    return max(4, n_types // 4)
+
+
 def split_gaps(expression: Floats, columns: Ints, n_types: int) -> tuple[Floats, Gaps]:
     """Return a copy of the given columns with 0 for NaN, and where the NaNs were."""
     n_voxels, n_genes = len(expression), len(columns)
@@ -50,11 +56,9 @@ def split_gaps(expression: Floats, columns: Ints, n_types: int) -> tuple[Floats,
     most_events = int(counts.sum())
     starts = np.zeros(n_voxels + 1, np.int64)
     genes, kinds = np.empty(most_events, np.int32), np.empty(most_events, np.int8)
-    # Leaving and returning cost 2 T^2; skipping costs about 8 T in each voxel.
-    long_run = max(4, n_types // 4)
     out = np.zeros(missing.shape[1], np.bool_)
     words = missing.view(np.uint64), out.view(np.uint64)
-    _list_events(missing, out, *words, long_run, starts, genes, kinds)
+    _list_events(missing, out, *words, long_run(n_types), starts, genes, kinds)
     return filled, Gaps(starts, genes[: starts[-1]], kinds[: starts[-1]], counts)
 
 
@@ -82,7 +86,7 @@ def _list_events(
     out: Bools,
     missing_words: Ints,
     out_words: Ints,
-    long_run: int,
+    enough: int,
     starts: Ints,
     genes: Ints,
     kinds: Ints,
@@ -98,9 +102,9 @@ def _list_events(
                 if missing[voxel, gene] == out[gene]:
                     continue
                 run = 0
-                while run < long_run and voxel + run < n_voxels and missing[voxel + run, gene]:
+                while run < enough and voxel + run < n_voxels and missing[voxel + run, gene]:
                     run += 1
-                kind = RETURNS if run == 0 else LEAVES if run == long_run else SKIPPED
+                kind = RETURNS if run == 0 else LEAVES if run == enough else SKIPPED
                 out[gene] = kind == LEAVES
                 genes[n_events], kinds[n_events] = gene, kind
                 n_events += 1

@@ -1,7 +1,9 @@
 """How kernels are compiled: cached on disk, and free of the GIL.
 
 Never use ``parallel=True``: beside napari's own parallel kernels it can abort the process.
-numba's cache watches only a kernel's own file, so kernels do not call across files.
+numba's cache watches only a kernel's own file, so kernels do not call across files. The one
+exception is `working_set.py`, which calls steps of `nnls.py`: delete `__pycache__` after
+editing those.
 """
 
 from collections.abc import Callable

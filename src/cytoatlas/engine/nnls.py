@@ -23,7 +23,7 @@ SAFE_PIVOT = 1e-4  # squared; after a smaller one, signs are checked at once
 HASTY_TURNS = 16  # so many types may enter with no check of signs, which is most of a turn's cost
 BARRED = 1e9  # a gradient that no type reaches
 
-# The rows of _State.by_type.
+# The rows of State.by_type.
 GRADIENT = 0  # at the active types' unconstrained optimum
 DISTANCE = 1  # squared, from the span of the active types
 HURDLE = 2  # the gradient that a type needs to enter
@@ -31,14 +31,14 @@ FIRST_HURDLE = 3  # the same, while it is not active
 DIAGONAL = 4  # of the Gram matrix
 TO_UNIT = 5
 
-# The rows of _State.by_slot.
+# The rows of State.by_slot.
 AMOUNT = 0  # the active type's density, never negative
 PENDING = 1  # the way to the unconstrained optimum, in the factor's basis
 STEP = 2  # the same way, as densities
 INVERSE_PIVOT = 3
 
 
-class _State(NamedTuple):
+class State(NamedTuple):
     """One voxel's scratch space."""
 
     factor: Floats  # (slots, types)
@@ -81,7 +81,7 @@ def solve_voxels(
     n_genes = gene_rows.shape[0]
     slots = min(n_types, n_genes + 1)
     noise = REFINED_NOISE if resume else GRADIENT_NOISE
-    state = _State(
+    state = State(
         np.empty((slots, n_types)),
         np.empty((6, n_types)),
         np.empty((4, slots)),
@@ -105,7 +105,7 @@ def solve_voxels(
                 density[voxel, t] = 0
                 n_given += 1
         size, solved = _solve(state, gram, gene_rows, n_skipped, n_given)
-        sensitivity[voxel] = _sensitivity(state, size) if solved else np.inf
+        sensitivity[voxel] = sensitivity_of(state, size) if solved else np.inf
         for slot in range(size):
             t = state.active[slot]
             density[voxel, t] = state.by_slot[AMOUNT, slot] * signal * to_unit[t]
@@ -113,7 +113,7 @@ def solve_voxels(
 
 @inlined
 def _apply_gaps(
-    state: _State, gram: Floats, gene_rows: Floats, gaps: tuple[Ints, Ints, Ints], voxel: int
+    state: State, gram: Floats, gene_rows: Floats, gaps: tuple[Ints, Ints, Ints], voxel: int
 ) -> int:
     """Bring the Gram matrix up to this voxel, and count the genes left to skip."""
     starts, genes, kinds = gaps
@@ -133,7 +133,7 @@ def _apply_gaps(
 
 
 @inlined
-def _reset(state: _State, gradients: Floats, density: Floats, voxel: int, resume: bool) -> float:
+def _reset(state: State, gradients: Floats, density: Floats, voxel: int, resume: bool) -> float:
     """Load a voxel, scaled to a signal of about 1, and return that scale."""
     by_type, n_types = state.by_type, gradients.shape[1]
     signal = 0.0
@@ -153,7 +153,7 @@ def _reset(state: _State, gradients: Floats, density: Floats, voxel: int, resume
 
 @inlined
 def _solve(
-    state: _State, gram: Floats, gene_rows: Floats, n_skipped: int, n_given: int
+    state: State, gram: Floats, gene_rows: Floats, n_skipped: int, n_given: int
 ) -> tuple[int, bool]:
     """Return the number of active types, and whether they are optimal."""
     size, hasty = 0, n_given == 0
@@ -162,24 +162,24 @@ def _solve(
         if turn < n_given:
             entering = state.active[turn]
         else:
-            entering = _best_type(state) if hasty and size < state.active.size else -1
+            entering = best_type(state) if hasty and size < state.active.size else -1
             if entering < 0:
-                size = _descend(state, size)
-                entering = _best_type(state)
+                size = descend(state, size)
+                entering = best_type(state)
             if entering < 0 or size == state.active.size or turn == last_turn:
                 return size, entering < 0
             state.by_slot[AMOUNT, size] = 0
         pivot = state.by_type[DISTANCE, entering]
         for index in range(n_skipped):
             pivot -= gene_rows[state.skipped[index], entering] ** 2
-        _enter(state, gram, gene_rows, n_skipped, size, entering, max(pivot, SMALLEST_PIVOT))
+        enter(state, gram, gene_rows, n_skipped, size, entering, max(pivot, SMALLEST_PIVOT))
         size += 1
         hasty = hasty and turn < HASTY_TURNS and pivot > SAFE_PIVOT
     return size, False
 
 
 @inlined
-def _best_type(state: _State) -> int:
+def best_type(state: State) -> int:
     """Return the type whose entry lowers the residual most, or -1 at the optimum."""
     by_type = state.by_type
     best = np.int32(0)
@@ -190,8 +190,8 @@ def _best_type(state: _State) -> int:
 
 
 @inlined
-def _enter(
-    state: _State,
+def enter(
+    state: State,
     gram: Floats,
     gene_rows: Floats,
     n_skipped: int,
@@ -199,6 +199,7 @@ def _enter(
     entering: int,
     squared_pivot: float,
 ) -> None:
+    """Put a type in a slot: add its row to the factor, and update every gradient."""
     factor, by_type = state.factor, state.by_type
     inverse = 1 / np.sqrt(squared_pivot)
     pending = by_type[GRADIENT, entering] * inverse
@@ -220,7 +221,7 @@ def _enter(
 
 
 @inlined
-def _descend(state: _State, size: int) -> int:
+def descend(state: State, size: int) -> int:
     """Go to the active types' optimum, dropping those that reach zero on the way."""
     by_slot = state.by_slot
     while True:
@@ -241,7 +242,7 @@ def _descend(state: _State, size: int) -> int:
 
 
 @inlined
-def _row_times_step(state: _State, slot: int, size: int) -> float:
+def _row_times_step(state: State, slot: int, size: int) -> float:
     total = 0.0
     for later in range(size - 1, slot, -1):
         total += state.factor[slot, state.active[later]] * state.by_slot[STEP, later]
@@ -249,7 +250,7 @@ def _row_times_step(state: _State, slot: int, size: int) -> float:
 
 
 @inlined
-def _leave(state: _State, leaving: int, last: int) -> None:
+def _leave(state: State, leaving: int, last: int) -> None:
     """Rotate a slot's share of the factor into the last row, and give that row back."""
     factor, by_type, by_slot = state.factor, state.by_type, state.by_slot
     by_type[HURDLE, state.active[leaving]] = by_type[FIRST_HURDLE, state.active[leaving]]
@@ -275,7 +276,7 @@ def _leave(state: _State, leaving: int, last: int) -> None:
 
 
 @inlined
-def _sensitivity(state: _State, size: int) -> float:
+def sensitivity_of(state: State, size: int) -> float:
     """Estimate the norm of the factor's inverse, by a back-substitution steered to grow."""
     largest = 0.0
     for slot in range(size - 1, -1, -1):

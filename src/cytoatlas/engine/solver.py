@@ -6,10 +6,13 @@ import numpy as np
 
 from cytoatlas.arrays import Bools, Floats, Ints, take_columns
 from cytoatlas.engine.chunk import Chunk
+from cytoatlas.engine.gaps import long_run
 from cytoatlas.engine.lanes import aligned_zeros, padded
 from cytoatlas.engine.nnls import solve_voxels
 from cytoatlas.engine.product import Float32Product
-from cytoatlas.engine.twins import IDENTICAL, first_alike, inverse_lengths
+from cytoatlas.engine.runner import spans
+from cytoatlas.engine.twins import IDENTICAL, first_alike, first_twins, inverse_lengths
+from cytoatlas.engine.wide import WidePanel
 
 # A float32 product errs by about 3e-8 times a voxel's sensitivity, and the Gram matrix by
 # about 5e-16 times its square. Voxels past these limits get more careful arithmetic.
@@ -17,6 +20,7 @@ FLOAT32_LIMIT = 60.0
 GRAM_LIMIT = 300.0
 REFINEMENTS = 2
 ROUNDING = 1e-13  # a smaller share of a refined voxel is noise
+WIDE_TYPES = 600  # working sets win from about 400 types at 200 genes, and 800 at 4,000
 
 
 class Solver:
@@ -29,27 +33,41 @@ class Solver:
     ----------
     profiles
         (types, genes), finite.
+    scales
+        (genes,): what the expression is multiplied by first. That takes no copy of it.
 
     Attributes
     ----------
     lengths
         Each profile's length. Like products, it is padded with zeros to whole lanes.
+    is_wide
+        Whether the panel is solved by working sets. They take no `product`.
     """
 
-    def __init__(self, profiles: Floats) -> None:
+    def __init__(self, profiles: Floats, scales: Floats | None = None) -> None:
         self.n_types, self.n_genes = profiles.shape
+        self.is_wide = self.n_types >= WIDE_TYPES
+        self._scales = np.ones(self.n_genes) if scales is None else np.array(scales, np.float64)
         width = padded(self.n_types)
-        self._gene_rows = aligned_zeros((self.n_genes, width))
-        self._gene_rows[:, : self.n_types] = profiles.T
-        self.lengths = np.sqrt(np.einsum("gt,gt->t", self._gene_rows, self._gene_rows))
+        # Working sets read whole types, and the other route whole genes.
+        shape = self.n_genes, width
+        self._unit = np.zeros(shape[::-1]) if self.is_wide else aligned_zeros(shape).T
+        self._unit[: self.n_types] = profiles
+        self.lengths = np.sqrt(np.einsum("tg,tg->t", self._unit, self._unit))
         to_unit = inverse_lengths(self.lengths)
-        self._gene_rows *= to_unit
-        self._gram = np.matmul(self._gene_rows.T, self._gene_rows, aligned_zeros((width, width)))
+        self._unit *= to_unit[:, None]
 
-        first = first_alike(self._gram, IDENTICAL)
+        if self.is_wide:
+            first = first_twins(self._unit, IDENTICAL)
+        else:
+            self._gram = np.matmul(self._unit, self._unit.T, aligned_zeros((width, width)))
+            first = first_alike(self._gram, IDENTICAL)
         self._to_unit = np.where(first == np.arange(width), to_unit, 0)  # 0 bars a type
-        self._first_twin = first if (first != np.arange(width)).any() else None
-        self._twin_share = to_unit * self.lengths[first] / np.bincount(first)[first]
+        self._wide = WidePanel(self._unit, self._to_unit) if self.is_wide else None
+        group_sizes = np.bincount(first)[first]
+        self._twins = np.flatnonzero(group_sizes > 1)
+        self._first_twins = first[self._twins]
+        self._twin_shares = (to_unit * self.lengths[first] / group_sizes)[self._twins]
 
     def solve(self, expression: Floats, columns: Ints) -> tuple[Floats, Bools]:
         """Fit the given columns of (voxels, genes) once, where NaN is not measured.
@@ -59,6 +77,8 @@ class Solver:
         FloatingPointError
             If the expression holds an infinity.
         """
+        if self._wide is not None:
+            return self._solve_wide(self._wide, expression, columns)
         # Gaps show in the product, so data that seems to have none is not scanned for them.
         if not np.isnan(expression[:: max(1, len(expression) // 2)].take(columns, axis=1)).any():
             chunk = Chunk.complete(expression, columns)
@@ -73,12 +93,9 @@ class Solver:
 
     def product(self, chunk: Chunk) -> Floats:
         """Return the measured expression times the profiles, as (voxels, padded types)."""
-        if chunk.filled.dtype == np.float32 and self.n_types < self.n_genes:
+        if chunk.filled.dtype == np.float32 and self.n_types < self.n_genes and not self.is_wide:
             return self._float32_product(chunk.filled, chunk.filled_columns)
-        with np.errstate(invalid="ignore", over="ignore"):
-            values = take_columns(chunk.filled, chunk.filled_columns)
-            product: Floats = values @ self._gene_rows * self.lengths
-        return product
+        return self._product(chunk, self._scaled_rows)
 
     def solve_chunk(self, chunk: Chunk, product: Floats | None = None) -> tuple[Floats, Bools]:
         """Fit a chunk, given its `product` if the caller has a quicker way to it.
@@ -90,15 +107,50 @@ class Solver:
         fitted
             (voxels,): False, with zero density, where under half of the genes were measured.
         """
+        if self._wide is not None:
+            return self._solve_wide(self._wide, chunk.expression, chunk.columns)
         fitted = 2 * chunk.gaps.missing_counts <= self.n_genes
         density = self._solve(chunk, self.product(chunk) if product is None else product, fitted)
-        if self._first_twin is not None:
-            density = density[:, self._first_twin] * self._twin_share
-        return np.ascontiguousarray(density[:, : self.n_types]), fitted
+        return self._shared(density), fitted
+
+    def _solve_wide(
+        self, panel: WidePanel, expression: Floats, columns: Ints
+    ) -> tuple[Floats, Bools]:
+        density = np.zeros((len(expression), self.n_types))
+        sensitivity, fitted = panel.solve(expression, columns, self._scales, density)
+        doubtful = np.flatnonzero(sensitivity > GRAM_LIMIT)
+        padding = (0, 0), (0, len(self.lengths) - self.n_types)
+        # So few at a time that no gap is long enough to leave, which would copy the Gram matrix.
+        for span in spans(len(doubtful), long_run(self.n_types) - 1):
+            rows = doubtful[span]
+            precise = expression[np.ix_(rows, columns)] * self._scales
+            density[rows] = self._refine(precise, np.pad(density[rows], padding))[:, : self.n_types]
+        return self._shared(density), fitted
+
+    def _shared(self, density: Floats) -> Floats:
+        """Share each group of twins' signal, and drop the padding."""
+        density[:, self._twins] = density[:, self._first_twins] * self._twin_shares
+        return np.ascontiguousarray(density[:, : self.n_types])
+
+    @cached_property
+    def _gene_rows(self) -> Floats:
+        return np.ascontiguousarray(self._unit.T)
 
     @cached_property
     def _float32_product(self) -> Float32Product:
-        return Float32Product(self._gene_rows, self._gram, self.lengths)
+        return Float32Product(self._scaled_rows, self._gram, self.lengths)
+
+    @cached_property
+    def _scaled_rows(self) -> Floats:
+        plain = (self._scales == 1).all()
+        return self._gene_rows if plain else self._gene_rows * self._scales[:, None]
+
+    def _product(self, chunk: Chunk, gene_rows: Floats) -> Floats:
+        with np.errstate(invalid="ignore", over="ignore"):
+            values = take_columns(chunk.filled, chunk.filled_columns)
+            by_type = gene_rows.T @ values.T  # BLAS is faster this way round
+            product: Floats = np.multiply(by_type.T, self.lengths, order="C")
+        return product
 
     def _solve(self, chunk: Chunk, product: Floats, wanted: Bools) -> Floats:
         density = np.zeros(product.shape)
@@ -111,7 +163,7 @@ class Solver:
                 again = self._scan(precise)
                 density[doubtful] = self._solve(again, self.product(again), wanted[doubtful])
             else:
-                density[doubtful] = self._refine(precise, density[doubtful])
+                density[doubtful] = self._refine(precise * self._scales, density[doubtful])
         return density
 
     def _refine(self, expression: Floats, density: Floats) -> Floats:
@@ -119,7 +171,8 @@ class Solver:
         everywhere = np.ones(len(expression), np.bool_)
         for _ in range(REFINEMENTS):
             residual = self._scan(expression - density * self.lengths @ self._gene_rows.T)
-            self._run_kernel(residual, self.product(residual), everywhere, density, resume=True)
+            gradients = self._product(residual, self._gene_rows)
+            self._run_kernel(residual, gradients, everywhere, density, resume=True)
         signal = density * self.lengths
         density[signal < ROUNDING * signal.sum(axis=1, keepdims=True)] = 0
         return density
@@ -131,8 +184,8 @@ class Solver:
         self, chunk: Chunk, product: Floats, wanted: Bools, density: Floats, *, resume: bool
     ) -> Floats:
         gaps, sensitivity = chunk.gaps, np.zeros(len(product))
-        gram = self._gram.copy() if gaps.kinds.size and gaps.kinds.any() else self._gram
-        profiles = gram, self._gene_rows, self._to_unit
+        gram = self._gram if self._wide is None else self._wide.profiles.gram
+        profiles = gram.copy() if gaps.kinds.any() else gram, self._gene_rows, self._to_unit
         events = gaps.starts, gaps.genes, gaps.kinds
         solve_voxels(product, profiles, events, wanted, resume, density, sensitivity)
         return sensitivity
