@@ -17,6 +17,7 @@ N_VOXELS, N_GENES, N_CELLS = 49_742, 200, 10_000
 SCORINGS = [("likelihood", None)] + [
     (method, threshold) for method in ("paper", "asymmetric", "symmetric") for threshold in (10, 0)
 ]
+HOMES = {"Cbnn": ["CB"], "Tpri": ["STR"], "Tpre": ["CTX", "HIP", "RHP", "OLF"]}
 DEPTHS = {"100 UMIs": (100, 0), "500 UMIs": (500, 0), "100,000 reads": (100_000, 0.3)}
 
 
@@ -25,6 +26,7 @@ def main(rounds: int) -> None:
     speed(min(rounds, 3))
     if folder := os.environ.get("CYTOATLAS_REFERENCE_DATA"):
         accuracy(Path(folder, "cell_mapping", "drosophila"))
+        mouse(Path(folder))
 
 
 def speed(rounds: int) -> None:
@@ -39,14 +41,17 @@ def speed(rounds: int) -> None:
     cells, tenfold = (
         ca.Cells.from_matrix(np.tile(counts, (n, 1)), range(n * N_CELLS), genes) for n in (1, 10)
     )
+    on_threads = partial(ca.Runner().map, "")
     rivals: dict[str, Callable] = {
-        "NumPy, float32, on threads": partial(plain_numpy, pattern, counts),
+        "NumPy in float32, chunks on threads": partial(plain_numpy, pattern, counts, on_threads),
+        "NumPy in float32, chunks in turn": partial(plain_numpy, pattern, counts, map),
         'method="paper"': partial(ca.map_cells, atlas, cells, method="paper"),
         "default": partial(ca.map_cells, atlas, cells),
         "default, continuous atlas with 8% gaps": partial(ca.map_cells, gapped, cells),
     }
     results = race(rivals, rounds)
-    (theirs, best), (_, ours) = list(results.values())[:2]
+    (threaded, best), (plain, _), (_, ours) = list(results.values())[:3]
+    theirs = min(threaded, plain)
     if (difference := np.abs(best - ours.table()["score"]).max()) > 1e-3:
         raise SystemExit(f"The best scores differ by {difference}")
     larger = "default, 100,000 cells"
@@ -56,10 +61,12 @@ def speed(rounds: int) -> None:
         [name, f"{time:.2f} s", f"{theirs / time:.1f}x" * (name != larger), _peak(rivals[name])]
         for name, time in times.items()
     ]
-    print_table(["10,000 cells and their null", "time", "against NumPy", "peak memory"], rows)
+    print_table(
+        ["10,000 cells and their null", "time", "against the faster NumPy", "peak memory"], rows
+    )
 
 
-def plain_numpy(pattern: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def plain_numpy(pattern: np.ndarray, counts: np.ndarray, each: Callable) -> np.ndarray:
     """Return the best scores by the printed formula, after the null and the levels."""
     ratios = counts / counts.mean(axis=0)
     weights, signs = ratios / (1 + ratios) * (counts > 10), np.ascontiguousarray(2 * pattern.T - 1)
@@ -70,7 +77,7 @@ def plain_numpy(pattern: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return scores[:, -2:].copy()
 
     null, real = (
-        np.vstack(list(ca.Runner().map("", two_highest, np.array_split(cells, 40))))
+        np.vstack(list(each(two_highest, np.array_split(cells, 40))))
         for cells in (np.random.default_rng(0).permuted(weights, axis=1), weights)
     )
     np.digitize(real[:, 0], np.quantile(null[:, 0], [0.5, 0.7, 0.9]))
@@ -105,8 +112,40 @@ def accuracy(folder: Path) -> None:
             off = run(cells).table()[["x", "y", "z"]].to_numpy() - atlas.coordinates[truth]
             distances = np.nan_to_num(np.linalg.norm(off, axis=1), nan=np.inf)
             row.append(f"{np.median(distances):.1f} µm")
-        rows.append(row)
-    print_table(["method", "threshold", "DistMap's voxel in the top 30", *DEPTHS], rows)
+        rows.append([*row, _fresh_rates(mapping)])
+    print_table(
+        ["method", "threshold", "DistMap's voxel in the top 30", *DEPTHS, "fresh shuffles"], rows
+    )
+
+
+def mouse(folder: Path) -> None:
+    """Draw cells of 5,000 UMIs from three types' means, and see where they land."""
+    files = "ish229/expression.nii.gz", "ish229/genes.csv", "ara200/standard.nii.gz"
+    atlas = ca.read_atlas(*(folder / name for name in (*files, "ara200/standard.csv")))
+    means = pd.read_csv(folder / "panels/zeisel2018_brain28_meanUMI.csv.gz", index_col=0)
+    types = np.repeat(list(HOMES), 100)
+    counts = np.random.default_rng(0).poisson((5000 * means / means.sum())[types].T)
+    mapping, rows = ca.map_cells(atlas, ca.Cells.from_matrix(counts, types, means.index)), []
+    for name, home in HOMES.items():
+        table = mapping.table().loc[name]
+        at_home = table["division"].isin(home).groupby(table["confidence"], observed=False)
+        counted = [f"{n} of {size}" for n, size in zip(at_home.sum(), at_home.size(), strict=True)]
+        peak = np.nanargmax(mapping.to_volume(mapping.pooled(types == name)))
+        region = atlas.annotation.regions[int(atlas.annotation.labels.flat[peak])]
+        rows.append([name, ", ".join(home), *counted, region.name])
+    print_table(["type", "home", "high", "medium", "low", "unmapped", "pooled peak"], rows)
+    print(f"Fresh shuffles: {_fresh_rates(mapping)}")
+
+
+def _fresh_rates(mapping: ca.CellMapping, count: int = 4000) -> str:
+    """Give the shares of new shuffles that reach each level, scored by plain NumPy."""
+    rng, binary, scoring = np.random.default_rng(7), mapping.binary, mapping.scoring
+    counts = mapping.counts.rows(slice(None))[mapping.placed.voxel >= 0]
+    on, off = scoring.weights(rng.permuted(scoring.evidence(rng.choice(counts, count)), axis=1))
+    pattern = np.array([binary.pattern(gene)[binary.eligible] for gene in binary.genes])
+    weights, states = np.hstack([on, off]), np.vstack([pattern == 1, pattern == 0]).astype(float)
+    second = np.hstack([np.partition(w @ states, -2)[:, -2] for w in np.array_split(weights, 20)])
+    return ", ".join(f"{np.mean(second >= score):.1%}" for score in mapping.levels["score"])
 
 
 def _rank(scores: np.ndarray, voxel: int) -> float:

@@ -8,11 +8,14 @@ from cytoatlas.simulation.collinear import simulate_matrices
 
 def test_the_shipped_sample_is_the_generators(sample, tmp_path):
     write_sample(tmp_path)
-    *atlas_files, panel, _ = (tmp_path / name for name in FILES.values())
+    *atlas_files, panel, _, cells = (tmp_path / name for name in FILES.values())
     fresh = ca.read_atlas(*atlas_files)
     same = np.isclose(fresh.expression, sample.atlas.expression, equal_nan=True)
     assert same.mean() > 0.9999  # rounding may differ between processors
     assert ca.read_panel(panel).hash == sample.panel.hash
+    again = ca.read_cells(cells)
+    assert again.hash == sample.cells.hash
+    assert again.annotations.equals(sample.cells.annotations)
     assert sum(path.stat().st_size for path in sample_paths().values()) < 10e6
 
 

@@ -10,8 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from cytoatlas.arrays import Floats
-from cytoatlas.io.atlas import NOT_MEASURED
-from cytoatlas.io.nifti import SIMULATED, write_nifti
+from cytoatlas.io.nifti import NOT_MEASURED, SIMULATED, write_nifti
 from cytoatlas.io.sample import FILES
 from cytoatlas.simulation.brain import SimulatedBrain, simulate_brain
 from cytoatlas.simulation.cells import simulate_cells

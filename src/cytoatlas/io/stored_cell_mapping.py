@@ -1,8 +1,8 @@
 """Mapped cells, to and from an archive that needs neither the atlas's nor the cells' file."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.cells import Cells
 from cytoatlas.data.genes import GeneMatch
 from cytoatlas.data.matrices import InMemory
+from cytoatlas.errors import InputError
 from cytoatlas.io.archive import Arrays, read_archive, write_archive
 from cytoatlas.io.files import PathLike
 from cytoatlas.io.stored_fit import _atlas, _source, _with_tuples
@@ -23,6 +24,13 @@ from cytoatlas.mapping.scorings import Scoring
 from cytoatlas.mapping.space import TableAtlas
 
 _BINARY = ("cutoffs", "are_given", "on", "gaps")
+
+
+class _NotSaved:
+    """Stands in for the expression."""
+
+    def __getitem__(self, _: object) -> NoReturn:
+        raise InputError("Saved cells keep only the binary atlas. Read the atlas from its files.")
 
 
 def write(mapping: CellMapping, path: Path) -> None:
@@ -68,7 +76,7 @@ def write(mapping: CellMapping, path: Path) -> None:
 def read(path: Path, _expression: PathLike | Atlas | None = None) -> CellMapping:
     """Read a mapping. Its atlas has anatomy, and no expression beyond ``mapping.binary``."""
     with read_archive(path) as (description, arrays):
-        atlas = _atlas(description, arrays)
+        atlas = replace(_atlas(description, arrays), expression=_NotSaved())
         if "coordinates" in arrays:
             table = {"coordinates": arrays["coordinates"], "unit_um": description["unit_um"]}
             parts = atlas.expression, atlas.genes, atlas.mask, atlas.grid, None, atlas.source

@@ -15,6 +15,7 @@ from cytoatlas.errors import InputError, some
 from cytoatlas.io.files import PathLike, as_path, source_of
 from cytoatlas.io.frames import numbers_of_frame
 from cytoatlas.io.headers import is_number
+from cytoatlas.io.nifti import NOT_MEASURED
 from cytoatlas.io.numbers import NumberTable, read_numbers
 from cytoatlas.io.tables import is_comment, plain_title, read_rows
 from cytoatlas.mapping.space import TableAtlas
@@ -64,9 +65,13 @@ def read_atlas_table(
     if not columns:
         raise InputError(f"{source.label} holds coordinates, and no genes.")
     genes = [table.column_labels[column] for column in columns]
-    plain = Atlas.from_matrix(table.values[:, columns], genes, np.ones((len(points), 1, 1)))
+    values, notes = table.values[:, columns], table.notes
+    if np.unique(values[values <= 0]).tolist() == [NOT_MEASURED, 0]:  # beside 0, not a level
+        values = np.where(values == NOT_MEASURED, np.nan, values)
+        notes += (f"{NOT_MEASURED:g} was read as not measured.",)
+    plain = Atlas.from_matrix(values, genes, np.ones((len(points), 1, 1)))
     points = read_only(np.pad(points.astype(np.float64), ((0, 0), (0, 3 - points.shape[1]))))
-    source = replace(source, notes=table.notes + plain.source.notes)
+    source = replace(source, notes=notes + plain.source.notes)
     parts = plain.expression, plain.genes, plain.mask, plain.grid, None, source
     return TableAtlas(*parts, coordinates=points, unit_um=float(unit_um))
 

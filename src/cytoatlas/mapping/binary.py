@@ -59,7 +59,7 @@ class BinaryAtlas:
     @cached_property
     def shares(self) -> Floats:
         """(genes,): the share of those in which it is on."""
-        return self._count(self.on) / self.n_measured.clip(min=1)
+        return np.asarray(self._count(self.on) / self.n_measured.clip(min=1))
 
     @cached_property
     def eligible(self) -> Bools:
@@ -86,7 +86,7 @@ class BinaryAtlas:
 
     def scores(self, on: Floats, off: Floats) -> Floats:
         """Return (voxels,): the sum of one cell's weights for each gene being on or off."""
-        return off.sum() + _look_up(self.on, on - off) - _look_up(self.gaps, off)
+        return float(off.sum()) + _look_up(self.on, on - off) - _look_up(self.gaps, off)
 
     def scores_at(self, voxels: Ints, on: Floats, off: Floats) -> Floats:
         """Return each of some cells' score in a voxel of its own, from (cells, genes) weights."""
@@ -143,7 +143,7 @@ def binarize(
 
     on, gaps = np.concatenate(list(runner.map("Binarising the atlas", pack, chunks)), axis=1)
     names = tuple(atlas.genes[column] for column in columns)
-    return BinaryAtlas(names, *map(read_only, (levels, are_given, on, gaps)))
+    return BinaryAtlas(names, levels, are_given, read_only(on), read_only(gaps))
 
 
 def parse_cutoffs(entries: Sequence[str]) -> dict[str, float]:

@@ -40,7 +40,9 @@ def find_cutoffs(
         count_roots(np.array(read(rows), np.float64, order="C"), start, per_unit, counts)
         return counts
 
-    histograms = sum(runner.map("Choosing cutoffs", count, chunks), np.zeros((len(low), _BINS)))
+    histograms = np.zeros((len(low), _BINS))
+    for counts in runner.map("Choosing cutoffs", count, chunks):
+        histograms += counts
     roots = start + _best_split(histograms) * width
     cutoffs = np.where(width > 0, roots * np.abs(roots), high)  # a constant gene marks nothing
     return np.where(are_binary, 0.5, cutoffs), are_binary

@@ -5,12 +5,11 @@ so one lookup does the work of 8 x 16 multiplications.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from cytoatlas.arrays import Floats, Ints
 from cytoatlas.engine.jit import inlined, kernel
-from cytoatlas.mapping.vectors import WIDTH, add_looked_up, reaching
+from cytoatlas.mapping.vectors import WIDTH, add_looked_up, reaching, trailing_zeros
 
 LOWEST = np.iinfo(np.int32).min
 
@@ -126,15 +125,10 @@ def _squared_distance(places: Floats, voxel: int, x: float, y: float, z: float) 
 
 
 @kernel
-def mark_reaching(scores: Ints, floors: Ints, marks: Ints) -> None:
-    """Give each voxel a bit for each cell whose score there reaches its floor."""
+def count_reaching(scores: Ints, floors: Ints, marks: Ints, counts: Ints) -> None:
+    """Count the voxels in which each cell reaches its floor. `marks` is scratch of (voxels,)."""
     for voxel in range(len(scores)):
         marks[voxel] = reaching(scores, voxel, floors)
-
-
-@kernel
-def count_marks(marks: Ints, counts: Ints) -> None:
-    """Count the voxels that each cell has marked."""
     for cell in range(WIDTH):
         count = np.int32(0)
         for voxel in range(len(marks)):

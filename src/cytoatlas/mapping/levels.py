@@ -23,7 +23,7 @@ _LIMIT = np.iinfo(np.int32).max
 
 def in_ticks(scores: Floats, tick: float) -> Ints:
     """Round scores to the whole steps in which they are compared."""
-    return np.rint(scores / tick).clip(-_LIMIT, _LIMIT).astype(np.int32)
+    return np.asarray(np.rint(scores / tick).clip(-_LIMIT, _LIMIT), np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ def check_levels(levels: Mapping[str, tuple[float, int]]) -> dict[str, tuple[flo
     """Refuse what is not a score and a number of voxels for each level."""
     if not isinstance(levels, Mapping) or set(levels) != set(LEVELS):
         raise InputError("levels must give (score, voxels) for each of high, medium and low.")
-    checked = {}
+    checked: dict[str, tuple[float, int]] = {}
     for name in LEVELS:
         score, voxels = levels[name] if np.shape(levels[name]) == (2,) else (None, None)
         if not isinstance(score, Real) or not np.isfinite(float(score)):

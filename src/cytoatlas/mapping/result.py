@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,6 @@ from cytoatlas.mapping.counts import SharedCounts
 from cytoatlas.mapping.levels import UNMAPPED, Thresholds, in_ticks
 from cytoatlas.mapping.scorings import Method, Scoring
 from cytoatlas.mapping.space import Space
-
-if TYPE_CHECKING:
-    from cytoatlas.mapping.search import Search
 
 CellKey = str | int
 
@@ -155,11 +152,11 @@ class CellMapping:
         return self.binary.scores(*self._weights(self.cell_index(cell)))
 
     def volume(self, cell: CellKey) -> Floats:
-        """Return a cell's scores in 3D, with NaN where too few genes were measured to place it."""
-        return self.space.to_volume(np.where(self.binary.eligible, self.scores(cell), np.nan))
+        """Return a cell's scores as `to_volume` does."""
+        return self.to_volume(self.scores(cell))
 
     def confident(self, cell: CellKey) -> Bools:
-        """Return (voxels,): those at or above the score of the cell's level. None if unmapped."""
+        """Return (voxels,): those that reach the score of the cell's level. Unmapped has none."""
         index = self.cell_index(cell)
         on, off = (in_ticks(side, self.scoring.tick) * 1.0 for side in self._weights(index))
         reached = self.binary.scores(on, off) >= self.thresholds.floors[self.placed.level[index]]
@@ -173,32 +170,24 @@ class CellMapping:
         return np.asarray(groups == str(value))
 
     def pooled(self, members: ArrayLike, *, runner: Runner | None = None) -> Floats:
-        """Return (voxels,): the share of a group's cells for which each is a confident voxel.
-
-        `members` is true for the group's cells. NaN marks voxels where no cell can be placed.
-        """
-        chosen, search = np.asarray(members), self._search
+        """Return (voxels,): the mean score of a group. `members` is true for its cells."""
+        chosen = np.asarray(members)
         if chosen.dtype != np.bool_ or chosen.shape != (len(self.cells),) or not chosen.any():
             raise InputError("A group is one true or false for each cell, and at least one true.")
-        mapped = chosen & (self.placed.level != UNMAPPED)
 
-        def count(span: slice) -> Ints:
-            evidence = self.scoring.evidence(self.counts.rows(span)[mapped[span]])
-            floors = self.thresholds.floors[self.placed.level[span][mapped[span]]]
-            return search.count_reaching(evidence, floors)
+        def add_up(span: slice) -> Floats:
+            evidence = self.scoring.evidence(self.counts.rows(span)[chosen[span]])
+            return np.asarray(np.sum(self.scoring.weights(evidence), axis=1))
 
-        chunks = [span for span in self.counts.chunks if mapped[span].any()]
-        shares = np.full(self.atlas.n_voxels, np.nan)
-        shares[search.rows] = sum((runner or Runner()).map("Pooling cells", count, chunks))
-        return shares / np.count_nonzero(chosen)
+        chunks = [span for span in self.counts.chunks if chosen[span].any()]
+        sums = (runner or Runner()).map("Pooling cells", add_up, chunks)
+        return self.binary.scores(*sum(sums, np.zeros((2, len(self.genes)))) / chosen.sum())
+
+    def to_volume(self, scores: Floats) -> Floats:
+        """Put (voxels,) scores in 3D, with NaN where too few genes are measured to place a cell."""
+        return self.space.to_volume(np.where(self.binary.eligible, scores, np.nan))
 
     def _weights(self, index: int) -> tuple[Floats, Floats]:
         evidence = self.scoring.evidence(self.counts.rows(slice(index, index + 1)))
         on, off = self.scoring.weights(evidence)
         return on[0], off[0]
-
-    @cached_property
-    def _search(self) -> "Search":
-        from cytoatlas.mapping.search import Search  # viewing a saved mapping needs no numba
-
-        return Search.prepare(self.binary, self.space.folded, self.scoring)

@@ -18,7 +18,8 @@ PAPER_THRESHOLD = 10.0
 _FOLD = 8.0  # a gene's mean count where it is on, against where it is off
 _SIZE = 0.5  # of the negative binomial; small, so that deep reads gain no false certainty
 _USUAL_SHARE = 0.4  # the cells need not sample the atlas, so its shares count only half
-_EVEN_PART, _EVEN_CELLS = 0.2, 2  # how far the genes' means are drawn towards being equal
+_EVEN_PART, _EVEN_CELLS = 0.1, 2  # how far the genes' means are drawn towards being equal
+_CENTRING = 0.5  # of a cell's mean evidence is removed, lest voxels win by brightness alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Scoring:
         return np.asarray((counts > self.threshold).any(axis=1))
 
     def evidence(self, counts: Floats) -> Floats:
-        """Return (cells, genes) from -1 to 1: how strongly each gene is on or off in a cell."""
+        """Return (cells, genes): how strongly each gene is on or off in a cell."""
         if self.method == "likelihood":
             return self._likelihood(counts)
         specificity = counts / np.where(self.means > 0, self.means, 1)
@@ -85,4 +86,5 @@ class Scoring:
         off_mean = counts.sum(axis=1, keepdims=True) * (usual / (1 + (_FOLD - 1) * on_share))
         ratio = np.log((off_mean + _SIZE) / (_FOLD * off_mean + _SIZE))
         evidence: Floats = np.tanh(counts * np.log(_FOLD) + (counts + _SIZE) * ratio)
+        evidence -= _CENTRING * evidence.mean(axis=1, keepdims=True)
         return evidence

@@ -16,7 +16,7 @@ from cytoatlas.mapping.levels import Thresholds, in_ticks
 from cytoatlas.mapping.scorings import Scoring
 from cytoatlas.mapping.vectors import WIDTH
 
-_BYTES_PER_PASS = 26  # their table fits a core's own cache
+_BYTES_PER_PASS = 13  # their table fits a core's own cache
 _SPREAD_VOXELS = 20
 _NEVER = np.iinfo(np.int32).max
 
@@ -80,7 +80,7 @@ class Search:
         n_cells, n_rows = len(evidence), len(self.rows)
         voxels, levels, counts = np.zeros((3, n_cells + WIDTH), np.int32)
         spreads, marks = np.zeros(n_cells + WIDTH), np.empty(n_rows, np.uint16)
-        around = min(_SPREAD_VOXELS, -(-n_rows // 100))
+        places, around = read_only(self.places), min(_SPREAD_VOXELS, -(-n_rows // 100))
         ranks = thresholds.voxels.clip(max=n_rows)
         top = np.empty((WIDTH, max(around, ranks.max())), np.int32)
         floors, members = np.empty(WIDTH, np.int32), np.empty((WIDTH, n_rows + 1), np.int32)
@@ -89,22 +89,11 @@ class Search:
             kernels.keep_highest(scores, floors, top)
             floors[:] = top[:, around - 1]
             floors[cells.stop - cells.start :] = _NEVER
-            places = read_only(self.places)
             kernels.locate(scores, floors, places, members, voxels[block], spreads[block])
             levels[block] = thresholds.classify(top[:, ranks - 1])
-            kernels.mark_reaching(scores, thresholds.floors[levels[block]], marks)
-            kernels.count_marks(marks, counts[block])
+            kernels.count_reaching(scores, thresholds.floors[levels[block]], marks, counts[block])
         kept = slice(n_cells)
         return Placed(self.rows[voxels[kept]], spreads[kept], levels[kept], counts[kept])
-
-    def count_reaching(self, evidence: Floats, floors: Ints) -> Ints:
-        """Return, for each eligible voxel, how many of the cells reach their own floor there."""
-        total, marks = np.zeros(len(self.rows), np.int32), np.empty(len(self.rows), np.uint16)
-        floors = np.pad(floors, (0, WIDTH), constant_values=_NEVER)
-        for cells, scores in self._blocks(evidence):
-            kernels.mark_reaching(scores, floors[cells.start : cells.start + WIDTH], marks)
-            total += np.bitwise_count(marks)
-        return total
 
     def _blocks(self, evidence: Floats) -> Iterator[tuple[slice, Ints]]:
         """Yield each block of cells with its scores in ticks, which the next block overwrites."""
@@ -114,7 +103,7 @@ class Search:
         table, weights = _rows(256 * -(-n_bytes // n_passes)), _rows(8 * n_bytes)
         all_off, starts, scores = _rows(1), _rows(len(self.gaps)), _rows(len(self.rows))
         from_all_off = read_only(np.zeros(len(self.gaps), np.intp))
-        on_bits, gap_bits, runs = map(read_only, (self.on, self.gaps, self.gaps_of))
+        on_bits, gap_bits, runs = read_only(self.on), read_only(self.gaps), read_only(self.gaps_of)
         has_gaps = bool(self.gaps.any())
         for cells in spans(len(evidence), WIDTH):
             used = slice(cells.stop - cells.start)

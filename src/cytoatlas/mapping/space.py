@@ -52,7 +52,8 @@ class Space:
         """(voxels, 3): a table's coordinates, or else mm from the grid's first voxel."""
         if isinstance(self.atlas, TableAtlas):
             return self.atlas.coordinates
-        return np.argwhere(self.atlas.mask) * np.divide(self.atlas.grid.voxel_size, 1000)
+        micrometres = np.argwhere(self.atlas.mask) * np.array(self.atlas.grid.voxel_size)
+        return np.asarray(micrometres / 1000)
 
     @cached_property
     def folded(self) -> Floats:

@@ -171,7 +171,7 @@ def describe(mapping: "CellMapping") -> list[str]:
         lines.append(f"Voxels with under half of the genes measured take no cell ({left_out:,}).")
     if len(set(mapping.cells.names)) < len(mapping.cells):
         lines.append("Some cell names repeat. Every cell has its own row, in the file's order.")
-    return [*lines, *mapping.cells.source.notes]
+    return [*lines, *mapping.cells.source.notes, *mapping.atlas.source.notes]
 
 
 def _regions(mapping: "CellMapping", level: Level) -> list["pd.Categorical[str]"]:

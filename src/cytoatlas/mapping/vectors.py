@@ -9,11 +9,13 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.cpython.unsafe import numbers
 
 WIDTH = 16
 
 _ROW = ir.VectorType(ir.IntType(32), WIDTH)
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+trailing_zeros: Callable[[int], int] = numbers.trailing_zeros  # type: ignore[assignment]
 
 
 @_intrinsic

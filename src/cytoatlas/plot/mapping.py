@@ -70,8 +70,8 @@ def cell_points(mapping: CellMapping) -> tuple[Ints, Floats]:
 
 
 def score_limits(volume: Floats) -> tuple[float, float]:
-    """Return the scores between which a cell's colours run: the upper fifth of its voxels."""
-    low, high = np.nanquantile(volume, [0.8, 1])
+    """Return the scores between which the colours run: the best tenth of the voxels."""
+    low, high = np.nanquantile(volume, [0.9, 1])
     low = low if low < high else np.nanmin(volume)
     return float(low), float(high if low < high else low + 1)
 
@@ -129,11 +129,11 @@ def cell_scores(mapping: CellMapping, cell: CellKey) -> Figure:
 
 
 def pooled_cells(mapping: CellMapping, by: str, value: object, fit: Fit | None = None) -> Figure:
-    """Draw where a group's cells are confident, and below it the fitted density of that type."""
+    """Draw a group's mean score, and below it the fitted density of that type."""
     check_kind("mapping", mapping, CellMapping, "map_cells")
     members, drawn = mapping.members(by, value), mapping.space.drawn
-    maps = [(mapping.space.to_volume(mapping.pooled(members)), drawn)]
-    scales = {"share of the cells": ScalarMappable(Normalize(0, 1), PROBABILITY)}
+    maps = [(mapping.to_volume(mapping.pooled(members)), drawn)]
+    scales = {"mean score": ScalarMappable(Normalize(*score_limits(maps[0][0])), PROBABILITY)}
     if fit is not None:
         if not mapping.space.fits(fit.atlas):
             raise InputError("The fit and the cells are on different atlases.")
@@ -144,7 +144,7 @@ def pooled_cells(mapping: CellMapping, by: str, value: object, fit: Fit | None =
         for column, view in enumerate(views):
             _project(plate, 3 * row + column, *maps[row], view, colors)
         plate.add_color_bar(colors, unit)
-    plate.note += "Maximum projections of the share of cells for which a voxel is confident"
+    plate.note += "Maximum projections of the cells' mean score"
     plate.note += "." if fit is None else " (above), and of the type's fitted density (below)."
     return plate.set_width()
 

@@ -46,4 +46,4 @@ def draw_counts(means: Floats, depth: float, dispersion: float, rng: np.random.G
     """Draw negative binomial counts in proportion to (cells, genes), about `depth` to a cell."""
     sizes = rng.lognormal(0, 0.4, (len(means), 1)) * depth / means.sum(axis=1).mean()
     bursts = rng.gamma(1 / dispersion, dispersion, means.shape) if dispersion else 1
-    return rng.poisson(means * sizes * bursts).astype(np.int32)
+    return np.asarray(rng.poisson(means * sizes * bursts), np.int32)

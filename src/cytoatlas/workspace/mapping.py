@@ -63,13 +63,14 @@ class PickedCell:
     def prepare(cls, ready: ReadyCells, index: int) -> "PickedCell":
         """Score a cell. Call it in a worker."""
         mapping, row = ready.mapping, ready.table.iloc[index]
-        lines = [row["cell"] + (f" ({row['group']})" if "group" in row else "")]
+        is_grouped = "group" in row and not ready.by.startswith("mapped_")
+        lines = [row["cell"] + (f" ({row['group']})" if is_grouped else "")]
         if row["voxel"] < 0:
             lines.append("unmapped: no gene is on")
         elif row["confidence"] == LABELS[-1]:
             lines.append("unmapped: no better than shuffled cells")
         else:
-            lines.append(f"{row['confidence']} confidence, in {row['n_voxels']:,} voxels (blue)")
+            lines.append(f"{row['confidence']} confidence\nblue: its {row['n_voxels']:,} voxels")
             lines += [f"best in {row['region_name']}"] if pd.notna(row.get("region")) else []
         confident = mapping.space.to_volume(mapping.confident(index).astype(np.float32))
         return cls(index, row["cell"], "\n".join(lines), mapping.volume(index), confident)
@@ -77,7 +78,7 @@ class PickedCell:
 
 @dataclass(frozen=True, eq=False)
 class PickedGroup:
-    """The share of a group's cells for which each voxel is confident, as a volume."""
+    """The mean score of a group's cells, as a volume."""
 
     name: str
     caption: str
@@ -87,8 +88,8 @@ class PickedGroup:
     def prepare(cls, ready: ReadyCells, name: str, runner: Runner) -> "PickedGroup":
         """Pool a group. Call it in a worker."""
         mapping, members = ready.mapping, ready.mapping.members(ready.by, name)
-        pooled = mapping.space.to_volume(mapping.pooled(members, runner=runner))
-        caption = f"{name}\ngreen: share of its {members.sum():,} cells that are confident here"
+        pooled = mapping.to_volume(mapping.pooled(members, runner=runner))
+        caption = f"{name}\ngreen: mean score of {members.sum():,} cells"
         return cls(name, caption, pooled)
 
 
@@ -115,8 +116,8 @@ class GenePreview:
         chunks = runner.each(f"Reading {name}", spans(atlas.n_voxels, 4096))
         values = np.concatenate([atlas.expression[rows, column][:, 0] for rows in chunks])
         caption = (
-            f"{name} is on above {binary.cutoffs[0]:.3g}, "
-            f"in {binary.shares[0]:.1%} of the voxels (blue)"
+            f"{name} is on above {binary.cutoffs[0]:.3g}\n"
+            f"blue: those {binary.shares[0]:.1%} of the voxels"
         )
         return cls(space, name, caption, *map(space.to_volume, (values, binary.pattern(name))))
 

@@ -8,9 +8,9 @@ from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.cells import Cells
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
-from cytoatlas.io.atlas_choice import choose_atlas
 from cytoatlas.io.cell_atlas import table_or
 from cytoatlas.io.cells import read_cells
+from cytoatlas.io.choices import choose_atlas
 from cytoatlas.io.files import as_path, stamp
 from cytoatlas.io.sample import read_sample, sample_paths
 from cytoatlas.io.sides import GenesIn

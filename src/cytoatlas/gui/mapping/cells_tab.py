@@ -26,6 +26,7 @@ from cytoatlas.workspace.mapping import MappingState, PickedCell, PickedGroup, R
 
 MOST_ROWS = 5000
 
+_NO_DENSITY = "Once a type of this name is fitted on this atlas, its density is shown too."
 _SHARE = "{:.0%}".format
 _GROUPS = {
     "group": Column("Group", "Click one to see its pooled map"),
@@ -53,6 +54,7 @@ class CellsTab(QWidget):
         self._state, self._jobs = state, jobs
         self._waiting: tuple[Callable[[Runner], Any], ReadyCells] | None = None
         self._group: str | None = None
+        self._listed = np.zeros(0, int)
         self.color_by = QComboBox()
         self.color_by.setToolTip("An annotation of the cells, or a result")
         self.color_by.setSizeAdjustPolicy(
@@ -82,7 +84,7 @@ class CellsTab(QWidget):
         self.cells.key_chosen.connect(self.pick_cell)
         self.search.textChanged.connect(self._list_cells)
         self.all_button.clicked.connect(self._show_all)
-        jobs.busy_changed.connect(self._start_waiting, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        jobs.busy_changed.connect(self._start_waiting, Qt.ConnectionType.QueuedConnection)
         state.ready_changed.connect(self._show_ready)
         self._show_ready()
 
@@ -97,8 +99,6 @@ class CellsTab(QWidget):
 
     def pick_group(self, name: str) -> None:
         """Show a group's pooled map, and list its cells."""
-        self._group = name
-        self._list_cells()
         self._ask(lambda ready, runner: PickedGroup.prepare(ready, name, runner))
 
     def pick_cell(self, index: int) -> None:
@@ -122,7 +122,9 @@ class CellsTab(QWidget):
             return ""
         self._state.set_pick(made)
         if isinstance(made, PickedGroup):
-            return "" if self._state.shows_density else "No fitted type has this group's name."
+            self._group = made.name
+            self._list_cells()
+            return "" if self._state.shows_density else _NO_DENSITY
         if made.index not in self._listed:
             self._list_cells()
         self.cells.select_key(made.index)

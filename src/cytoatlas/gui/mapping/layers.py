@@ -9,6 +9,7 @@ from cytoatlas.data.atlas import Atlas
 from cytoatlas.gui import looks
 from cytoatlas.gui.wishes import Wish
 from cytoatlas.mapping.levels import UNMAPPED
+from cytoatlas.mapping.space import Space
 from cytoatlas.plot.mapping import cell_points, score_limits
 from cytoatlas.workspace.mapping import (
     GenePreview,
@@ -32,20 +33,27 @@ def cell_wishes(workspace: Workspace) -> dict[str, Wish]:
     if not state.shares_anatomy:
         if atlas.annotation is not None:
             wishes["labels"] = atlas.annotation, partial(looks.labels_spec, atlas.annotation)
-        wishes["shell"] = space.atlas, partial(looks.shell_spec, atlas)
+        wishes["shell"] = space.atlas, partial(_shell_spec, space)
     if isinstance(pick, PickedCell):
         name = f"{pick.name} confident voxels"
+        wishes[VALUES] = pick, partial(_scores_spec, pick.scores, atlas, f"{pick.name} score")
         wishes[MARKED] = pick, partial(_marked_spec, pick.confident, atlas, name)
-        wishes[VALUES] = pick, partial(_scores_spec, pick, atlas)
     elif isinstance(pick, PickedGroup):
         wishes[VALUES] = pick, partial(_pooled_spec, pick, atlas)
     elif isinstance(pick, GenePreview):
-        wishes[MARKED] = pick, partial(_marked_spec, pick.on, atlas, f"{pick.name} on")
         wishes[VALUES] = pick, partial(_map_spec, pick.expression, atlas, f"{pick.name} expression")
+        wishes[MARKED] = pick, partial(_marked_spec, pick.on, atlas, f"{pick.name} on")
     if ready is not None and not isinstance(pick, GenePreview):
         shown = state.shows_unmapped
         wishes[POINTS] = (ready, shown), partial(_points_spec, ready, shown)
     return wishes
+
+
+def _shell_spec(space: Space) -> looks.LayerSpec:
+    spec = looks.shell_spec(space.drawn)
+    if space.is_table:
+        spec.settings.update(name="Tissue shell")
+    return spec
 
 
 def _points_spec(ready: ReadyCells, with_unmapped: bool) -> looks.LayerSpec:
@@ -69,19 +77,19 @@ def _map_spec(volume: Floats, atlas: Atlas, name: str, outside: float = 0) -> lo
     return looks.map_spec(filled, atlas.grid, name, atlas.source.simulated)
 
 
-def _scores_spec(pick: PickedCell, atlas: Atlas) -> looks.LayerSpec:
-    spec = _map_spec(pick.scores, atlas, f"{pick.name} score", float(np.nanmin(pick.scores)))
-    spec.settings["contrast_limits"] = score_limits(pick.scores)
+def _scores_spec(scores: Floats, atlas: Atlas, name: str) -> looks.LayerSpec:
+    spec = _map_spec(scores, atlas, name, float(np.nanmin(scores)))
+    spec.settings["contrast_limits"] = score_limits(scores)
     return spec
 
 
 def _pooled_spec(pick: PickedGroup, atlas: Atlas) -> looks.LayerSpec:
-    spec = looks._in_one_hue(_map_spec(pick.pooled, atlas, f"{pick.name} pooled cells"), _GREEN)
-    spec.settings.update(contrast_limits=(0, 1), opacity=1)
+    spec = looks._in_one_hue(_scores_spec(pick.pooled, atlas, f"{pick.name} mean score"), _GREEN)
+    spec.settings["opacity"] = 1  # as the cells' scores have, whose layer this shares
     return spec
 
 
 def _marked_spec(marked: Floats, atlas: Atlas, name: str) -> looks.LayerSpec:
     spec = looks._in_one_hue(_map_spec(np.nan_to_num(marked), atlas, name), _BLUE)
-    spec.settings.update(contrast_limits=(0, 1), opacity=0.4)
+    spec.settings.update(contrast_limits=(0, 1), opacity=0.7)
     return spec

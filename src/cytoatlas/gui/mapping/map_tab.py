@@ -164,7 +164,7 @@ class MapTab(QWidget):
 
     def _take_preview(self, preview: GenePreview) -> str:
         self._state.set_pick(preview)
-        return f"{preview.caption}."
+        return preview.caption.replace("\n", "; ") + "."
 
     def _show_report(self) -> None:
         if (ready := self._state.ready) is not None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from magicgui.types import FileDialogMode
-from qtpy.QtWidgets import QCheckBox, QPushButton, QWidget
+from qtpy.QtWidgets import QCheckBox, QPushButton, QSizePolicy, QWidget
 
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
@@ -29,8 +29,11 @@ class SaveTab(QWidget):
         super().__init__()
         self._workspace, self._jobs = workspace, jobs
         state = self._state = workspace.part(MappingState)
-        self.study = StudyBox(jobs, lambda: state.ready and state.ready.mapping, _read, take)
+        self.study = StudyBox(
+            jobs, lambda: state.ready.mapping if state.ready else None, _read, take
+        )
         self.study.expression.visible = False  # a saved mapping needs none
+        self.study.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.study.save_button.setStyleSheet("font-weight: bold;")
         self.file = file_field("File", ".csv or .xlsx, or .png, .svg or .pdf")
         self.file.mode = FileDialogMode.OPTIONAL_FILE

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import napari
@@ -99,16 +100,28 @@ class Stage(QObject):
             points.editable, points.opacity = False, 1 if state.pick is None else 0.35
         if (marked := self._scene.layer(MARKED)) is not None:
             marked.colorbar.visible = False
-            if (values := self._scene.layer(VALUES)) is not None:
-                below, above = map(viewer.layers.index, (marked, values))
-                if below > above:
-                    viewer.layers.move(below, above)
+        self._raise_pick(viewer)
         for mark in camera.side_marks(viewer).values():
             mark.visible = space is None or not space.is_table  # a table names no sides
         own = None if space is None or state.shares_anatomy else space.atlas
         if own is not self._framed:
             self._framed = own
+            if viewer.dims.ndisplay == 3:
+                camera.look_from(viewer, "oblique")
             viewer.fit_to_view(layers=[layer for layer in viewer.layers if layer.visible] or None)
+
+    def _raise_pick(self, viewer: napari.Viewer) -> None:
+        """Put the picked maps over the fit's, and keep the controls off a hidden layer."""
+        layers, active = viewer.layers, viewer.layers.selection.active
+        ours = [self._scene.layer(role) for role in (POINTS, "map", VALUES, MARKED)]
+        ours = [layer for layer in ours if layer is not None]
+        for below, above in pairwise(ours):
+            if layers.index(above) < layers.index(below):
+                layers.move(layers.index(above), layers.index(below) + 1)
+        if active is not None and active in self._hidden:
+            active = self._scene.layer(VALUES) or self._scene.layer(POINTS)
+        if active is not layers.selection.active:
+            layers.selection.active = active
 
     def _hide_others(self, covers_fit: bool) -> None:
         """Hide the fit's maps while cells are in view, and its anatomy if theirs is another."""
