@@ -1,0 +1,1 @@
+"""Models of each gene by cell type, pseudotime or position, as in scDesign3."""

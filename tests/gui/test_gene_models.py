@@ -1,0 +1,58 @@
+import anndata
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QThreadPool
+
+import cytoatlas as ca
+from cytoatlas.gui.genemodels.dock import GeneModelDock
+
+
+def test_from_a_file_of_spots_to_a_surface_a_panel_and_a_study(make_napari_viewer, qtbot, tmp_path):
+    random, viewer = np.random.default_rng(0), make_napari_viewer()
+    places = random.random((150, 2)) * [400, 200]
+    table = pd.DataFrame({"cell type": ["a", "b"] * 75}, [f"c{n}" for n in range(150)])
+    rates = np.column_stack([np.zeros(150), places[:, 0] / 10, places[:, 1] / 10])
+    counts = pd.DataFrame(random.poisson(rates), table.index, ["None", "Right", "Down"])
+    anndata.AnnData(counts, table, obsm={"spatial": places}).write_h5ad(tmp_path / "spots.h5ad")
+    dock = GeneModelDock(viewer)
+    viewer.window.add_dock_widget(dock)
+
+    def click(button):
+        button.click()
+        qtbot.waitUntil(lambda: not dock.jobs.is_busy and dock.view.is_settled, timeout=120_000)
+        return dock.jobs.message.text()
+
+    assert click(dock.fit.fit_button) == "Choose a file of cells."
+    dock.fit.cells.value = tmp_path / "spots.h5ad"
+    qtbot.waitUntil(lambda: dock.state.cells is not None, timeout=20_000)
+    dock.fit.model.groups["Cell type"].setCurrentText("cell type")
+    assert dock.fit.model.formula.text() == "`cell type` + s(spatial1, spatial2, k=50)"
+    assert "Fitted 2 of 3 genes" in click(dock.fit.fit_button)
+    assert dock.genes.table.texts("status") == ["too few values", "ok", "ok"]
+
+    layer = dock.view.layer
+    assert (layer.name, viewer.dims.ndisplay) == ("Right fitted", 2)
+    assert layer.get_value((100, 350), world=True) > 3 * layer.get_value((100, 50), world=True)
+    dock.genes.search.setText("dow")
+    dock.genes.search.returnPressed.emit()
+    qtbot.waitUntil(lambda: layer.name == "Down fitted")
+    dock.genes.plot.draw()
+    assert dock.genes.plot.figure.axes[0].get_title() == "Down"
+
+    models = dock.state.models
+    dock.fit.model.formula.setText("s(nowhere)")
+    assert "no column 'nowhere'" in click(dock.fit.fit_button)
+    dock.fit.model.formula.setText("s(spatial1)")
+    dock.fit.fit_button.click()
+    assert click(dock.jobs.cancel_button) == "Cancelled."
+    assert dock.state.models is models
+
+    dock.use.file.value = tmp_path / "panel.csv"
+    click(dock.use.panel_button)
+    assert ca.read_panel(dock.workspace.offered_panel).types == ("a", "b")
+    dock.use.study.folder.value = tmp_path / "study"
+    click(dock.use.study.save_button)
+    click(dock.use.study.open_button)
+    assert dock.state.models is not models
+    assert (dock.state.models.hash, dock.view.layer.name) == (models.hash, "Down fitted")
+    assert QThreadPool.globalInstance().waitForDone(20_000)
