@@ -3,10 +3,15 @@ import zarr
 from anndata import AnnData
 from formats import allen_members, allen_phantom, save_metaimage, save_nrrd, save_zip
 from matplotlib.colors import to_rgba
-from napari.plugins.utils import get_potential_readers
+from npe2 import PluginManager
 
 import cytoatlas as ca
 from cytoatlas.gui.contributions import get_reader
+
+
+def is_offered(path):
+    readers = PluginManager.instance().iter_compatible_readers(str(path))
+    return "napari-cytoatlas" in [reader.plugin_name for reader in readers]
 
 
 def test_the_sample_is_adopted_and_fits(app):
@@ -84,12 +89,14 @@ def test_fit_repeats_an_opened_study_unless_its_files_changed(app, phantom, tmp_
     assert app.workspace.fit.types[-1] == "New"
 
 
-def test_allens_volumes_an_atlas_and_cells_can_be_dropped(app, phantom, tmp_path):
+def test_allens_volumes_an_atlas_and_cells_can_be_dropped(
+    app, phantom, tmp_path, make_napari_viewer
+):
     labels, energy = allen_phantom()
     ours = {"Th_coronal_1.zip": (energy, "energy"), "gridAnnotation.zip": (labels, "annotation")}
     for name, (volume, member) in ours.items():
         path = save_zip(tmp_path / name, allen_members(volume, member))
-        assert "napari-cytoatlas" in get_potential_readers(path)
+        assert is_offered(path)
         (layer,) = app.viewer.open(path, plugin="napari-cytoatlas")
         np.testing.assert_array_equal(layer.data, np.maximum(volume, 0))
     atlas = ca.write_atlas(phantom.atlas(), tmp_path / "a.zarr")
@@ -104,14 +111,13 @@ def test_allens_volumes_an_atlas_and_cells_can_be_dropped(app, phantom, tmp_path
         save_metaimage(tmp_path / "scan.mhd", phantom.labels),
         tmp_path / "scan.raw",
     ]
-    assert not any("napari-cytoatlas" in get_potential_readers(path) for path in foreign)
+    assert not any(is_offered(path) for path in foreign)
     assert not any(get_reader(str(path)) for path in [*foreign, tmp_path / "image.zarr"])
 
     cells = tmp_path / "cells.h5ad"
     AnnData(np.ones((2, 2)), {"cluster": ["a", "b"]}).write_h5ad(cells)
-    app.viewer.window.remove_dock_widget(app.frame)
+    app.viewer = make_napari_viewer()  # one without the dock
     assert app.viewer.open(cells, plugin="napari-cytoatlas") == []
-    assert app.workspace.offered_panel == str(cells)
-    assert any("Cell-type maps" in name for name in app.viewer.window.dock_widgets)
-    app.open_dock()
+    (app.dock,) = app.viewer.window.dock_widgets.values()
     app.settle()
+    assert app.dock.data.files["panel"].value == cells

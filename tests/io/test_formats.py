@@ -3,7 +3,8 @@ import json
 import shutil
 import subprocess
 import sys
-from types import SimpleNamespace
+from functools import partial
+from io import StringIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import nibabel as nib
@@ -269,26 +270,39 @@ def test_ontologies_in_json(tmp_path):
             read_regions(path)
 
 
-def test_brainglobe_runs_from_right_to_left(phantom, monkeypatch):
-    phantom.labels[2, 1, 1:3] = 614454277
-    fine = np.kron(phantom.labels, np.ones((2, 2, 2), np.uint32))
-    rows = [line.split(",") for line in REGIONS.splitlines()[1:]]
-    theirs = SimpleNamespace(
-        metadata={"name": "toy_mouse"},
-        orientation="asr",
-        resolution=(100, 100, 100),
-        annotation=fine[:, :, ::-1],
-        structures_list=[
-            {"id": int(i), "acronym": a, "name": n, "structure_id_path": [up or i, i][not up :]}
-            for i, a, n, up in rows
-        ],
+def save_brainglobe(home, labels, size):
+    """Lay out an atlas as BrainGlobe 3 keeps one that it has downloaded."""
+    ngff, root = pytest.importorskip("ngff_zarr"), home / "brainglobe-atlasapi"
+    image = ngff.to_ngff_image(labels, dims=list("zyx"), scale=dict.fromkeys("zyx", size / 1000))
+    for name in ("template.ome.zarr", "annotations_compressed.ome.zarr"):
+        ngff.to_ngff_zarr(root / "toy" / name, ngff.to_multiscales(image, []), version="0.5")
+    table = pd.read_csv(StringIO(REGIONS), dtype=str, keep_default_na=False)
+    table.columns = ["identifier", "abbreviation", "name", "parent_identifier"]
+    table["root_identifier_path"] = (table.parent_identifier + "," + table.identifier).str.strip(
+        ","
     )
-    package = SimpleNamespace(BrainGlobeAtlas=lambda name, check_latest: theirs)
-    monkeypatch.setitem(sys.modules, "brainglobe_atlasapi", package)
+    table.assign(color_hex_triplet="#ff0080").to_csv(root / "toy/terminology.csv", index=False)
+    place = {"location": "/toy"}
+    manifest = root / f"atlases/toy_mouse_{size}um/3_0/manifest.json"
+    manifest.parent.mkdir(parents=True)
+    about = {"name": "toy_mouse", "shape": labels.shape, "resolution": [size] * 3}
+    parts = {"terminology": place, "annotation_set": place | {"template": place}}
+    manifest.write_text(json.dumps(about | parts))
+
+
+def test_brainglobe_runs_from_right_to_left(phantom, tmp_path, monkeypatch):
+    monkeypatch.setenv("BRAINGLOBE_CONFIG_DIR", str(tmp_path))
+    brainglobe = pytest.importorskip("brainglobe_atlasapi")
+    phantom.labels[2, 1, 1:3] = 614454277
+    save_brainglobe(tmp_path, np.kron(phantom.labels, np.ones((2, 2, 2), "u4"))[..., ::-1], 100)
+    local = partial(brainglobe.BrainGlobeAtlas, brainglobe_dir=tmp_path, config_dir=tmp_path)
+    monkeypatch.setattr(brainglobe, "BrainGlobeAtlas", local)
+    theirs = local("toy_mouse_100um", check_latest=False)
     for given in (theirs, "toy_mouse_100um"):
         annotation = phantom.atlas(annotation=given, regions=None).annotation
         np.testing.assert_array_equal(annotation.labels, phantom.labels)
         assert annotation.regions.lineage(12) == (997, 10, 11, 12)
+        assert annotation.regions[614454277].color == "#ff0080"
     monkeypatch.setitem(sys.modules, "brainglobe_atlasapi", None)
     with pytest.raises(ca.InputError, match=r"napari-cytoatlas\[brainglobe\]"):
         ca.read_annotation("toy_mouse_100um")

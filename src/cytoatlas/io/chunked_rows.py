@@ -5,6 +5,8 @@ file, with no decoding. Zarr would give NaN for a chunk that is missing; here ea
 is checked against its sum.
 """
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -105,6 +107,9 @@ class ChunkedRows:
             buffer = np.empty(((last + 1 - first) * TILE_ROWS, CHUNK_GENES), self.dtype)
             wanted = _within(rows[here] - first * TILE_ROWS)
             offset = (first * TILE_ROWS - down * self._height) * buffer[0].nbytes
+            if offset == 0:
+                for across, _, _ in by_file:
+                    _read_ahead(f"{self.path}/expression/c/{down + 1}/{across}")
             for across, there, genes in by_file:
                 self._read(f"expression/c/{down}/{across}", offset, buffer)
                 if not np.array_equal(tile_sums(buffer), self._sums[across, first : last + 1]):
@@ -139,6 +144,13 @@ class ChunkedRows:
 
 _PLAIN = {"name": "bytes", "configuration": {"endian": "little"}}
 _KEYS = {"name": "default", "configuration": {"separator": "/"}}
+
+
+def _read_ahead(name: str) -> None:
+    """Have the system fetch a chunk that is likely to be next, while this one is worked on."""
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError), open(name, "rb", buffering=0) as file:  # noqa: PTH123
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
 
 
 def _runs(keys: NDArray[Any]) -> list[tuple[int, slice]]:

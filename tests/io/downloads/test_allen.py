@@ -101,13 +101,12 @@ def test_it_resumes_after_a_cancel_and_an_outage_on_few_connections(mirror):
     assert len(grids_asked(mirror)) == 31
 
 
-def test_a_later_fetch_fills_in_and_leaves_earlier_studies_their_expression(
-    mirror, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("cytoatlas.io.downloads.allen_grids.MOST_FAILED", 0.3)
+def test_a_later_fetch_fills_in_and_leaves_earlier_studies_their_expression(mirror, tmp_path):
     _, expected = mirror.add_allen(4)
-    mirror.faults[grid_address(4)] += [500] * 5
-    mirror.faults[ALIASES] += [404]
+    mirror.faults[grid_address(4)] += [500] * 10
+    mirror.faults[ALIASES] += [404] * 2
+    with pytest.raises(ca.InputError, match="1 of 4 experiments"):
+        ca.allen_atlas()
     output = CliRunner().invoke(app, ["fetch"], catch_exceptions=False).output
     said = ["1.7 GB", "terms-of-use", "is ready", "match by id only", "Gene3 (4)", "retry"]
     assert sorted(said, key=output.index) == said

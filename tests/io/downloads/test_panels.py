@@ -105,8 +105,9 @@ def test_the_papers_real_files(mirror, reference):
         ours = ca.papers_annotation(name)
         np.testing.assert_array_equal(ours.labels, theirs.labels)
         assert dict(ours.regions) == dict(theirs.regions)
-    for name in ("cortex", "standard+cortex", "cortexLayers"):
-        assert "Unknown region" not in [r.name for r in ca.papers_annotation(name).regions.values()]
+    for name, region in {"cortex": "VISp", "standard+cortex": "VISp", "cortexLayers": "L5"}.items():
+        inside = ca.papers_annotation(name).region_mask(region)
+        assert ca.papers_annotation().region_mask("CTX")[inside].mean() > 0.99
 
     fit, genes = ca.papers_fit(), pd.read_csv(reference / "grange/genes_2131.csv")
     assert fit.genes == genes["symbol"].tolist()

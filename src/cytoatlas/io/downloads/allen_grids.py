@@ -9,10 +9,12 @@ from cytoatlas.data.aliases import Aliases
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.downloads.allen_api import Experiment
 from cytoatlas.io.downloads.client import AbsentError, Client, DownloadError
+from cytoatlas.io.files import writing
 
 FAILURES_IN_A_ROW = 12  # then the server is down, and the rest is not tried
 MOST_FAILED = 0.01  # of the experiments; a few broken ones must not keep the atlas from a user
-MOST_ABSENT = 0.1
+MOST_ABSENT = 0.1  # counting those that fail in one run after another
+_NOT_TRIED = "It was not tried."
 
 
 class Missing(NamedTuple):
@@ -54,7 +56,7 @@ def fetch_grids(wanted: Sequence[Experiment], folder: Path, client: Client) -> l
 
     def fetch(experiment: Experiment) -> Missing | None:
         if len(streak) >= FAILURES_IN_A_ROW:
-            return Missing(experiment.id, experiment.gene, "It was not tried.", True)
+            return Missing(experiment.id, experiment.gene, _NOT_TRIED, True)
         missing = None
         try:
             client.get(experiment.remote, folder, quietly=True)
@@ -73,10 +75,20 @@ def fetch_grids(wanted: Sequence[Experiment], folder: Path, client: Client) -> l
     missing = list(filter(None, client.several(stage, len(needed)).map(stage, fetch, needed)))
     failed = [entry for entry in missing if entry.may_return]
     too_many = len(missing) > max(MOST_ABSENT * len(wanted), 20) or len(missing) == len(wanted)
-    if too_many or len(failed) > MOST_FAILED * len(wanted):
+    if len(_first_failures(failed, folder)) > MOST_FAILED * len(wanted) or too_many:
         names = some(f"{entry.gene} ({entry.id})" for entry in missing)
         raise DownloadError(
             f"{len(missing):,} of {len(wanted):,} experiments could not be had: {names}. "
             f"{(failed or missing)[0].cause} What arrived is kept, so fetch again to resume."
         )
     return missing
+
+
+def _first_failures(failed: Sequence[Missing], folder: Path) -> list[Missing]:
+    """Return those that had not failed in an earlier run, and mark them for the next."""
+    first = [entry for entry in failed if not (folder / f"{entry.id}.failed").exists()]
+    for entry in first:
+        if entry.cause != _NOT_TRIED:
+            with writing(folder / f"{entry.id}.failed") as mark:
+                mark.write(entry.cause.encode())
+    return first

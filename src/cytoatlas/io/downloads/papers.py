@@ -16,7 +16,7 @@ from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.panel import Panel
 from cytoatlas.data.regions import Ontology, Region
 from cytoatlas.data.source import Source, fingerprint
-from cytoatlas.density.posing import Options, pose
+from cytoatlas.density.posing import WHOLE_BRAIN, Options, pose
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_choice
@@ -130,6 +130,10 @@ def _read(remotes: list[Remote], download: bool, runner: Runner | None) -> list[
     return [remote.check(path) for remote, path in zip(remotes, paths, strict=True)]
 
 
+def _text(cell: object) -> str:
+    return cell.strip() if isinstance(cell, str) else ""  # MATLAB's empty text is an array
+
+
 def _filter(holder: dict[str, Any], name: str) -> np.ndarray:
     """Return the positions, from 0, that one of the toolbox's named filters selects."""
     filters = holder["Filters"]
@@ -146,9 +150,9 @@ def _annotation(coronal: dict[str, Any], name: str = "standard") -> Annotation:
     parents = every["parentIdx"][position] if name == "standard" else [0] * len(ids)
     columns = ids, every["symbols"][position], every["labels"][position], parents
     regions = [
-        Region(number, acronym.strip(), title.strip(), ids[parent - 1] if parent else None)
+        Region(number, _text(acronym), _text(title), ids[parent - 1] if parent else None)
         for number, acronym, title, parent in zip(*columns, strict=True)
-        if number
+        if _text(acronym)
     ]
     label = f"The papers' {name} annotation"
     volume = np.ascontiguousarray(labels.reshape(GRID.shape, order="F"))
@@ -161,7 +165,7 @@ def _panel(
     genes = coronal["Genes"]
     chosen = _filter(genes, "top75corrNoDup")[in_atlas - 1]
     symbols = [
-        official if isinstance(official, str) else allens
+        _text(official) or allens
         for official, allens in zip(
             genes["officialSymbols"][chosen], genes["allenNames"][chosen], strict=True
         )
@@ -172,4 +176,4 @@ def _panel(
     panel = Panel.from_means(means[:, in_panel - 1], list(names), symbols, "log", source)
     elsewhere = {number: region for region, numbers in _ORIGINS.items() for number in numbers}
     origins = {name: elsewhere.get(number, "CTX") for number, name in enumerate(panel.types, 1)}
-    return replace(panel, origins=origins)
+    return replace(panel, tissue=(WHOLE_BRAIN,), origins=origins)

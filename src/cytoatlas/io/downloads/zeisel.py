@@ -11,6 +11,7 @@ import numpy as np
 from cytoatlas.arrays import Floats
 from cytoatlas.data.panel import Panel
 from cytoatlas.data.source import Source
+from cytoatlas.density.posing import WHOLE_BRAIN
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.io.downloads.cache import cache_folder
@@ -94,7 +95,7 @@ def zeisel_panel(
             taxonomy[level] = finer = [ours if _is_given(ours) else below for ours, below in pairs]
     counts = np.array(about.get("NCells", []), np.float64).astype(int).tolist()
     ranks = {level: tuple(groups) for level, groups in reversed(taxonomy.items())}
-    return replace(panel, taxonomy=ranks, cell_counts=tuple(counts))
+    return replace(panel, tissue=(WHOLE_BRAIN,), taxonomy=ranks, cell_counts=tuple(counts))
 
 
 def _is_given(text: str) -> bool:
