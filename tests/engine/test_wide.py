@@ -104,3 +104,13 @@ def test_twins_are_those_that_all_cosines_give(seed, n_types, n_genes, tolerance
     profiles *= rng.choice([0, -1, 1, 1, 3e5], (n_types, 1))
     expected = first_alike(cosines(profiles), tolerance)
     np.testing.assert_array_equal(first_twins(profiles, tolerance), expected)
+
+
+@pytest.mark.parametrize("missing", [0, 0.08])
+def test_quiet_voxels_among_noisy_ones(missing):
+    """Float32 cannot rule types out where little is left to explain."""
+    data = simulate_taxonomy(12, 400, N_TYPES, missing=missing, dtype=np.float64)
+    clean = data.density @ data.profiles
+    noise = np.resize([1e-5, 1, 1e-3], (12, 1)) * (data.expression - clean)
+    expected = scipy_density(clean + noise, data.profiles)
+    assert_same(solve(Solver(data.profiles), clean + noise), expected)

@@ -132,9 +132,9 @@ class Solver:
         density[:, self._twins] = density[:, self._first_twins] * self._twin_shares
         return np.ascontiguousarray(density[:, : self.n_types])
 
-    @cached_property
+    @property
     def _gene_rows(self) -> Floats:
-        return np.ascontiguousarray(self._unit.T)
+        return self._unit.T if self._wide is None else self._wide.gene_rows
 
     @cached_property
     def _float32_product(self) -> Float32Product:

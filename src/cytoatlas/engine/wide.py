@@ -10,7 +10,7 @@ import numpy as np
 from cytoatlas.arrays import Bools, Floats, Ints
 from cytoatlas.engine.jit import as_input, kernel
 from cytoatlas.engine.runner import spans
-from cytoatlas.engine.working_set import Profiles, solve_by_working_sets
+from cytoatlas.engine.working_set import PUT_OFF, Profiles, solve_by_working_sets
 
 BLOCK_VOXELS = 2048  # bounds the scratch space, whatever the caller passes
 _STRIP = 256  # types
@@ -26,7 +26,9 @@ class WidePanel:
         width, n_genes = unit.shape
         gram, deviations = np.empty((width, width)), np.empty((n_genes, width), np.float32)
         mean = (to_unit > 0) @ unit / (np.count_nonzero(to_unit) or 1)
-        self._profiles = Profiles(unit, gram, mean, deviations, np.empty(width), to_unit)
+        gene_rows, spreads = np.empty((n_genes, width)), np.empty(width)
+        self._profiles = Profiles(unit, gene_rows, gram, mean, deviations, spreads, to_unit)
+        self._transposition = _Once(partial(np.copyto, gene_rows, unit.T))
         self._strips = [_Once(partial(_fill, self._profiles, s)) for s in spans(width, _STRIP)]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -35,17 +37,23 @@ class WidePanel:
 
     @property
     def profiles(self) -> Profiles:
-        """The profiles in every form, once those are complete."""
+        """The profiles, with all but `gene_rows` filled in."""
         for wait in (False, True):
             for strip in self._strips:
                 strip.run(wait=wait)
         return self._profiles
 
+    @property
+    def gene_rows(self) -> Floats:
+        """The unit profiles as (genes, types). Few fits need them, so they are copied late."""
+        self._transposition.run(wait=True)
+        return self._profiles.gene_rows
+
     def solve(
         self, expression: Floats, columns: Ints, scales: Floats, density: Floats
     ) -> tuple[Floats, Bools]:
         """Fill (voxels, types) of zeros. Return each voxel's sensitivity, and if it was fitted."""
-        profiles, genes = self.profiles, columns.astype(np.uint64)
+        genes = columns.astype(np.uint64)
         sensitivity, fitted = np.zeros(len(expression)), np.empty(len(expression), np.bool_)
         for rows in spans(len(expression), BLOCK_VOXELS):
             shape = rows.stop - rows.start, len(columns)
@@ -53,11 +61,21 @@ class WidePanel:
             _measure(as_input(expression[rows]), genes, scales, values, rough, norms, fitted[rows])
             if not np.isfinite(norms).all():
                 raise FloatingPointError("the expression holds an infinite value")
-            screen, norms = rough @ profiles.deviations, norms * fitted[rows]
-            solve_by_working_sets(
-                values, screen, norms, tuple(profiles), density[rows], sensitivity[rows]
-            )
+            norms *= fitted[rows]
+            sensitivity[rows] = self._solve(values, rough, norms, density[rows])
         return sensitivity, fitted
+
+    def _solve(self, values: Floats, rough: Floats, norms: Floats, density: Floats) -> Floats:
+        """Solve from a float32 screen, and then from float64 products those that were put off."""
+        profiles, sensitivity = self.profiles, np.zeros(len(values))
+        screen, products, arrays = rough @ profiles.deviations, np.empty((0, 0)), tuple(profiles)
+        solve_by_working_sets(values, screen, products, norms, arrays, density, sensitivity)
+        if (put_off := sensitivity == PUT_OFF).any():
+            products, norms = np.empty((len(values), len(profiles.unit))), norms * put_off
+            filled = np.nan_to_num(values[put_off] / norms[put_off, None])
+            products[put_off] = filled @ self.gene_rows
+            solve_by_working_sets(values, screen, products, norms, arrays, density, sensitivity)
+        return sensitivity
 
 
 class _Once:

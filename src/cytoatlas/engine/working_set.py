@@ -35,6 +35,8 @@ NEWCOMERS = 32  # at least so many types may join a working set
 FLOAT32_ROUNDING = 2.0**-24
 AMOUNT_NOISE = 2e-15  # times the squared sensitivity: a smaller amount is rounding
 LARGEST_NOISE = 1e-9
+DOUBTFUL_SHARE = 1 / 16  # of the types; for more, one float64 product with all of them is faster
+PUT_OFF = -1.0  # in place of a sensitivity
 _ZERO = cast("int", np.int64(0))  # for a literal 0, numba would compile each step a second time
 
 
@@ -42,6 +44,7 @@ class Profiles(NamedTuple):
     """Unit profiles in the forms that the kernel reads. Types are padded to whole lanes."""
 
     unit: Floats  # (types, genes)
+    gene_rows: Floats  # (genes, types): the same, read only for voxels that were put off
     gram: Floats
     mean: Floats  # (genes,)
     deviations: Floats  # (genes, types): float32, from the mean
@@ -67,6 +70,7 @@ class _Voxel(NamedTuple):
 def solve_by_working_sets(
     values: Floats,
     screen: Floats,
+    products: Floats,
     norms: Floats,
     arrays: tuple[Floats, ...],
     density: Floats,
@@ -80,6 +84,9 @@ def solve_by_working_sets(
         (voxels, genes), with NaN for gaps.
     screen
         (voxels, types): the values over their norms, times the deviations, in float32.
+    products
+        (voxels, types): the same times the profiles, in float64, instead of the screen. If it is
+        empty, voxels for which the screen leaves too many types in doubt are `PUT_OFF`.
     arrays
         The fields of `Profiles`.
     """
@@ -96,11 +103,13 @@ def solve_by_working_sets(
         np.empty(n_types),
         np.empty(n_types, np.int64),
     )
+    is_exact, most_doubtful = products.size > 0, NEWCOMERS + DOUBTFUL_SHARE * n_types
     in_order, size = np.empty(n_genes, np.int64), _ZERO
     for row in range(len(values)):
         if norms[row] == 0:
             continue
-        n_missing = _load(voxel, profiles, values, screen, row, 1 / norms[row])
+        n_missing = _load(voxel, values, row, 1 / norms[row])
+        _load_products(voxel, profiles, screen, products, row)
         count, size, n_changes = size, _ZERO, 0
         while True:
             width = max(-(-count // WIDTH), 1) * WIDTH
@@ -116,43 +125,53 @@ def solve_by_working_sets(
             _gather(state, gap_rows, voxel, profiles, count)
             size, changed, solved = _solve(state, gram, gap_rows, voxel, profiles, count, size)
             if changed or n_changes == 0:
-                _bound_gradients(state, gap_rows, voxel, profiles, size)
+                _bound_gradients(state, gap_rows, voxel, profiles, size, is_exact)
                 n_changes += 1
-            count = _next_members(state, voxel, count, size)
+            count, n_doubtful = _next_members(state, voxel, count, size)
+            if size > 0 and not (changed or is_exact) and n_doubtful > most_doubtful:
+                sensitivity[row] = PUT_OFF
+                break
             solved = solved and n_changes < 50 + n_genes
             if count == size or not solved:
                 sensitivity[row] = sensitivity_of(state, size) if solved else np.inf
                 break
         noise = min(AMOUNT_NOISE * sensitivity[row] ** 2, LARGEST_NOISE)
-        for slot in range(size):
+        for slot in range(0 if sensitivity[row] == PUT_OFF else size):
             t = voxel.members[slot]
             if voxel.amounts[slot] > noise:
                 density[row, t] = voxel.amounts[slot] * norms[row] * profiles.to_unit[t]
 
 
 @inlined
-def _load(
-    voxel: _Voxel, profiles: Profiles, values: Floats, screen: Floats, row: int, inverse: float
-) -> int:
-    """Take a voxel's values and the bounds on its products, and count its gaps."""
-    n_genes, n_missing, shared = values.shape[1], 0, 0.0
+def _load(voxel: _Voxel, values: Floats, row: int, inverse: float) -> int:
+    """Take a voxel's values, and list and count its gaps."""
+    n_genes, n_missing = values.shape[1], 0
     for gene in range(n_genes):
         gap = np.isnan(values[row, gene])
-        value = 0.0 if gap else values[row, gene] * inverse
-        voxel.values[gene] = value
-        shared += value * profiles.mean[gene]
+        voxel.values[gene] = 0.0 if gap else values[row, gene] * inverse
         n_missing += gap
     listed = 0
     for gene in range(n_genes if n_missing else 0):
         voxel.missing[listed] = gene
         listed += np.isnan(values[row, gene])
+    return n_missing
+
+
+@inlined
+def _load_products(
+    voxel: _Voxel, profiles: Profiles, screen: Floats, products: Floats, row: int
+) -> None:
+    shared, n_genes, is_exact = 0.0, voxel.values.size, products.size > 0
+    for gene in range(n_genes):
+        shared += voxel.values[gene] * profiles.mean[gene]
     # The worst case for a float32 sum in any order, of factors that were rounded themselves.
     margin = np.expm1((n_genes + 3) * FLOAT32_ROUNDING)
     for t in range(voxel.products.size):
-        bound = shared + screen[row, t] + margin * profiles.spreads[t]
+        bound = (
+            products[row, t] if is_exact else shared + screen[row, t] + margin * profiles.spreads[t]
+        )
         voxel.products[t] = bound if profiles.to_unit[t] > 0 else -BARRED
-        voxel.is_exact[t] = False
-    return n_missing
+        voxel.is_exact[t] = is_exact
 
 
 @inlined
@@ -220,7 +239,7 @@ def _tighten(voxel: _Voxel, profiles: Profiles, t: int) -> float:
 
 @inlined
 def _bound_gradients(
-    state: State, gap_rows: Floats, voxel: _Voxel, profiles: Profiles, size: int
+    state: State, gap_rows: Floats, voxel: _Voxel, profiles: Profiles, size: int, is_exact: bool
 ) -> None:
     """Bound all types' gradients. The Gram matrix counts missing genes, so those are added back."""
     shared = squares = 0.0
@@ -231,10 +250,14 @@ def _bound_gradients(
         voxel.predicted[index] = predicted
         shared += predicted * profiles.mean[voxel.missing[index]]
         squares += predicted * predicted
-    margin = 2 * FLOAT32_ROUNDING * np.sqrt(squares)
+    shared, margin = (0.0, 0.0) if is_exact else (shared, 2 * FLOAT32_ROUNDING * np.sqrt(squares))
     for t in range(voxel.products.size):
         voxel.gradients[0, t] = voxel.products[t] + shared + margin * profiles.spreads[t]
-    _add_rows(voxel.gradients, profiles.deviations, voxel.missing, voxel.predicted, len(gap_rows))
+    missing, n_missing = voxel.missing, len(gap_rows)
+    if is_exact:
+        _add_rows(voxel.gradients, profiles.gene_rows, missing, voxel.predicted, n_missing)
+    else:
+        _add_rows(voxel.gradients, profiles.deviations, missing, voxel.predicted, n_missing)
     for slot in range(size):
         voxel.candidates[slot] = voxel.members[state.active[slot]]
         voxel.amounts[slot] = -state.by_slot[AMOUNT, slot]
@@ -260,8 +283,8 @@ def _add_rows(total: Floats, matrix: Floats, rows: Ints, weights: Floats, count:
 
 
 @inlined
-def _next_members(state: State, voxel: _Voxel, count: int, size: int) -> int:
-    """Keep the active types, add some that may lower the residual, and count them all."""
+def _next_members(state: State, voxel: _Voxel, count: int, size: int) -> tuple[int, int]:
+    """Keep the active types, and add some candidates. Count the members, and all candidates."""
     gradients, members, candidates = voxel.gradients, voxel.members, voxel.candidates
     for member in range(count):
         gradients[0, members[member]] = 0  # these are settled until the amounts change
@@ -282,4 +305,4 @@ def _next_members(state: State, voxel: _Voxel, count: int, size: int) -> int:
             gradient = gradients[0, np.uint64(t)]
             best, largest = (t if gradient > largest else best), max(gradient, largest)
         members[size + new] = best
-    return size + n_new
+    return size + n_new, n_found
