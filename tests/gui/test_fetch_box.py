@@ -3,10 +3,11 @@ from qtpy.QtCore import QThreadPool
 from cytoatlas.gui.fetch_box import FetchBox
 from cytoatlas.gui.jobs import JobBar
 from cytoatlas.io.downloads.allen import is_fetched
+from cytoatlas.workspace.model import Workspace
 
 
 def test_it_asks_first_and_shows_what_came_of_it(qtbot, mirror):
-    jobs, names = JobBar(), []
+    jobs, names = JobBar(Workspace()), []
     box = FetchBox(jobs)
     for widget in (jobs, box):
         qtbot.addWidget(widget)

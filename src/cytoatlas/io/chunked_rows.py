@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from cytoatlas.arrays import Floats
 from cytoatlas.engine.runner import spans
 from cytoatlas.errors import InputError
+from cytoatlas.io.scratch import Scratch
 
 CHUNK_ROWS, CHUNK_GENES, TILE_ROWS = 8192, 32, 64
 
@@ -115,6 +116,10 @@ class ChunkedRows:
                 if not np.array_equal(tile_sums(buffer), self._sums[across, first : last + 1]):
                     raise damaged(self.path, f"chunk {down}/{across} fails its checksum")
                 result[here, there] = buffer[wanted][:, genes]
+
+    def scratch(self, blocks: list[slice]) -> Scratch:
+        """Make room on disk for an array of this shape."""
+        return Scratch.create(self.shape[0], blocks)
 
     def row_spans(self) -> list[slice]:
         """Cut the rows into runs that are quick to read."""

@@ -24,20 +24,19 @@ class StoredExpression:
         self._lock = threading.Lock()
 
     def __getitem__(self, rows: Any, /) -> Floats:
-        self.open(Runner())
-        assert self._rows is not None
-        return self._rows[rows]
+        return self.open(Runner())[rows]
 
     @property
     def is_open(self) -> bool:
         """Whether the files have been read."""
         return self._rows is not None
 
-    def open(self, runner: Runner) -> None:
-        """Read and check the files, once."""
+    def open(self, runner: Runner) -> Rows:
+        """Read and check the files, once, and return their rows."""
         with self._lock:
             if self._rows is None:
                 self._rows = self._read(runner)
+            return self._rows
 
     def __deepcopy__(self, _: object) -> "StoredExpression":
         return self

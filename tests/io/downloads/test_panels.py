@@ -110,7 +110,8 @@ def test_the_papers_real_files(mirror, reference):
         assert ca.papers_annotation().region_mask("CTX")[inside].mean() > 0.99
 
     fit, genes = ca.papers_fit(), pd.read_csv(reference / "grange/genes_2131.csv")
-    assert fit.genes == genes["symbol"].tolist()
+    ids = [int(fit.panel.source.gene_ids.get(gene, [0])[0]) for gene in fit.genes]
+    assert ids == genes["entrez"].tolist()
     np.testing.assert_allclose(fit.panel.profiles[0], 1 + genes["okaty_column_0based"] / 1e5)
     published = loadmat(reference / "grange/fitVoxelsToTypes.mat")["fitVoxelsToTypes"]
     np.testing.assert_allclose(fit.volume(15).T[fit.atlas.mask.T], published[:, 15], atol=1e-9)
