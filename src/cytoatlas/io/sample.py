@@ -11,6 +11,7 @@ from cytoatlas.arrays import Floats
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.cells import Cells
 from cytoatlas.data.panel import Panel
+from cytoatlas.density.posing import WHOLE_BRAIN
 from cytoatlas.engine.runner import Runner
 from cytoatlas.io.atlas import read_atlas
 from cytoatlas.io.cells import read_cells
@@ -55,7 +56,7 @@ def read_sample(*, runner: Runner | None = None) -> Sample:
     runner, paths = runner or Runner(), sample_paths()
     atlas_files = (paths[role] for role in ("expression", "genes", "annotation", "regions"))
     atlas = read_atlas(*atlas_files, runner=runner)
-    panel = read_panel(paths["panel"], runner=runner)
+    panel = read_panel(paths["panel"], tissue=WHOLE_BRAIN, runner=runner)
     panel = replace(panel, source=replace(panel.source, simulated=True))
     truth = NiftiFile(paths["truth"]).read(runner)[atlas.mask].astype(np.float32)
     return Sample(atlas, panel, truth)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from napari.utils.colormaps import Colormap
 
 from cytoatlas.arrays import Floats
 from cytoatlas.data.atlas import Atlas
@@ -21,7 +22,8 @@ from cytoatlas.workspace.mapping import (
 from cytoatlas.workspace.model import Workspace
 
 POINTS, VALUES, MARKED = "cells", "cell values", "cell voxels"
-_BLUE, _GREEN = "#3fd0f0", "#20d890"
+_BLUE = [(0, 0.45, 1, alpha) for alpha in (0, 0.8, 0.8)]
+_SEE_THROUGH_GREEN = [(0, 0.8, 0.45, alpha) for alpha in (0, 0.4, 0.65)]  # a density lies under it
 
 
 def cell_wishes(workspace: Workspace) -> dict[str, Wish]:
@@ -84,12 +86,12 @@ def _scores_spec(scores: Floats, atlas: Atlas, name: str) -> looks.LayerSpec:
 
 
 def _pooled_spec(pick: PickedGroup, atlas: Atlas) -> looks.LayerSpec:
-    spec = looks._in_one_hue(_scores_spec(pick.pooled, atlas, f"{pick.name} mean score"), _GREEN)
-    spec.settings["opacity"] = 1  # as the cells' scores have, whose layer this shares
+    spec = _scores_spec(pick.pooled, atlas, f"{pick.name} mean score")
+    spec.settings["colormap"] = Colormap(_SEE_THROUGH_GREEN, name="cytoatlas pooled")
     return spec
 
 
 def _marked_spec(marked: Floats, atlas: Atlas, name: str) -> looks.LayerSpec:
-    spec = looks._in_one_hue(_map_spec(np.nan_to_num(marked), atlas, name), _BLUE)
-    spec.settings.update(contrast_limits=(0, 1), opacity=0.7)
+    spec = _map_spec(np.nan_to_num(marked), atlas, name)
+    spec.settings["colormap"] = Colormap(_BLUE, name="cytoatlas marked")
     return spec

@@ -144,5 +144,7 @@ class Stage(QObject):
             if pick is None:
                 return
             overlays[_CAPTION] = TextOverlay(position="bottom_left")
-        overlays[_CAPTION].text = "" if pick is None else pick.caption
+        space = self._state.space
+        made_up = "\nsimulated data" * (space is not None and space.atlas.source.simulated)
+        overlays[_CAPTION].text = "" if pick is None else pick.caption + made_up
         overlays[_CAPTION].visible = pick is not None
