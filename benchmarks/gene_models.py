@@ -85,17 +85,17 @@ def compare(formula: str, n_cells: int, family: str, rounds: int) -> list[str]:
     return [*row, f"{theirs:.3g} s", f"{theirs / ours:.0f}x", f"{differences.median():.0e}"]
 
 
-def large(n_cells: int = 50_000, n_genes: int = 2000) -> list[str]:
+def large(family: str, n_genes: int, n_cells: int = 50_000) -> list[str]:
     """Fit many sparse genes, and trace the memory that the fit allocates."""
     counts, cells = simulate(CURVE, n_cells, GENES)
     thinned = np.random.default_rng(0).binomial(counts, 0.05).astype(np.float32)
     matrix = sparse.hstack([sparse.csr_array(thinned)] * (n_genes // GENES), format="csr")
     tracemalloc.start()
-    taken = seconds(lambda: ca.fit_gene_models(matrix, cells, CURVE, "nb"))
+    taken = seconds(lambda: ca.fit_gene_models(matrix, cells, CURVE, family))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     filled = f"{matrix.nnz / n_cells / n_genes:.0%}"
-    return [f"{n_cells:,} x {n_genes:,}", filled, f"{taken:.3g} s", f"{peak / 1e6:.0f} MB"]
+    return [f"{n_cells:,} x {n_genes:,}", filled, family, f"{taken:.3g} s", f"{peak / 1e6:.0f} MB"]
 
 
 def main(rounds: int) -> None:
@@ -108,7 +108,8 @@ def main(rounds: int) -> None:
     print_table(
         ["model", "family", "cells", "cytoatlas", "mgcv", "faster by", "median difference"], rows
     )
-    print_table(["cells x genes", "non-zero", "nb with a cr smooth", "peak memory"], [large()])
+    rows = [large("gaussian", 2000), large("nb", 200)]
+    print_table(["cells x genes", "non-zero", "family", "with a cr smooth", "peak memory"], rows)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ def test_models_reopen_as_they_were_saved(container, tmp_path):
     "text",
     [
         CLEAN,
+        "type,t,barcode\n,(h),\nNone,0.5,c1\nB cell,1.25,c2\nB cell,,c3\n",
         "My cells\n\n# a note\n" + CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("cell,type", "type").replace(",", "\t"),
         CLEAN.replace("cell,type", ",type").replace("\n", ",,\r\n"),
@@ -56,6 +57,7 @@ def test_covariates_as_people_save_them(text, tmp_path):
     [
         ("t\n" + "".join(f"0.{n}\n" for n in range(20)) + "0.5x\n", "line 22: t holds numbers"),
         ("cell;library\na;1,250\nb;2,300\n", "fraction or thousands"),
+        ("t;library\n0,5;1.250\n0,7;2.300\n", "fraction or thousands"),
         ("a,0.5\nb,0.7\n", "needs a header"),
     ],
 )

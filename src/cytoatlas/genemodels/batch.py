@@ -1,5 +1,7 @@
 """The likelihood of a few genes at once, as a function of their coefficients."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -50,9 +52,9 @@ class Batch:
             constant = name != "mean" and model.predictors[name].formula.is_constant
             etas[name] = coefficients[:, model.spans[name]] @ (design[:1] if constant else design).T
         family = _CODES[model.family.base], model.family.inflated, expected
-        cells = self.values, genes, model.starts, self.offset, self.exposure
-        predictors = etas["mean"], etas["sigma"], etas["zero"]
-        kernels.derivatives(*family, *cells, *predictors, self._memo, loss, self._out)
+        cells: tuple[Any, ...] = self.values, genes, model.starts, self.offset, self.exposure
+        arrays = *cells, *etas.values(), self._memo, loss, self._out
+        kernels.derivatives(*family, *arrays)
         return loss
 
     def slopes(self, among: Ints) -> tuple[Floats, Floats]:

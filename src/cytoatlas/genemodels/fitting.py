@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cytoatlas.engine.runner import Runner, spans
+from cytoatlas.engine.runner import Runner, one_blas_thread, spans
 from cytoatlas.errors import InputError, check_choice
 from cytoatlas.genemodels.families import Family, FamilyName, family_named
 from cytoatlas.genemodels.formula import Formula, columns_read, parse_formula
@@ -80,8 +80,9 @@ def fit_gene_models(
     require_columns(table, [name for name in needed if name != TOTAL])
     responses, totals = given.read(genes, chosen, log1p, runner)
     table = require_columns(table if TOTAL in table else table.assign(**{TOTAL: totals}), needed)
-    model = Model.build(chosen, formulas, criterion, table, knots, runner)
-    model.prepare()
+    with one_blas_thread():  # on a busy machine, threads make the eigenvectors far slower
+        model = Model.build(chosen, formulas, criterion, table, knots, runner)
+        model.prepare()
 
     size = np.clip(_BATCH_VALUES // max(len(table), model.size**2), 1, _MOST_GENES)
     pieces = runner.spread(

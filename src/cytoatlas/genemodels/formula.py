@@ -88,6 +88,7 @@ def parse_formula(text: str) -> Formula:
     text = text.translate(_QUOTES).strip()
     text = re.sub(r'^"(.*)"$', r"\1", text)
     text = re.sub(r"^[\w.]*\s*~", "", text).strip()
+    text = "1" if text == "1.0" else text  # as a table of formulas may have been read
     try:
         return _parse(text)
     except InputError as error:

@@ -25,7 +25,7 @@ from cytoatlas.genemodels.responses import (
 from cytoatlas.genemodels.variables import holds_numbers, level_name
 
 TOTAL = "total_counts"
-_BLOCK_VALUES = 1 << 22
+_BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,9 @@ from cytoatlas.io.tables import MISSING, Row, is_comment, lacks_corner, plain_ti
 
 _NO_LEVEL = MISSING - {"none", "-"}  # which may well name a treatment
 _NAME_TITLES = (*CELL_TITLES, "", "id", "index", "unnamed0")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,}))")
+_SPACED = re.compile(r"[-+]?\d{1,3}(\s\d{3})+([.,]\d+)?")
 
 
 def read_with_covariates(
@@ -47,7 +49,7 @@ def read_with_covariates(
 
 
 def read_covariates(path: PathLike) -> pd.DataFrame:
-    """Read a table with a row for each cell. A first column of names becomes its index."""
+    """Read a table with a row for each cell. A column of their names becomes its index."""
     path = as_path(path)
     rows = [row for row in read_rows(path) if not is_comment(row)]
     if len(rows) < 2:
@@ -62,28 +64,45 @@ def read_covariates(path: PathLike) -> pd.DataFrame:
     if long := next((row for row in body if row.used > len(titles)), None):
         raise InputError(f"{path.name}, line {long.line}: there are more values than columns.")
 
-    names = [row.text(0) for row in body]
-    named = plain_title(titles[0]) in _NAME_TITLES or (
-        len(set(names)) == len(names) and not any(map(is_number, names))
-    )
-    index: pd.Index[Any] | None = pd.Index(names) if named else None
-    if named and all(name.isdecimal() and name == str(int(name)) for name in names):
-        index = pd.Index(list(map(int, names)))  # names if the cells have these, or row numbers
-    kept = [i for i, title in enumerate(titles) if title and i >= named]
-    table = pd.DataFrame({i: _column(path, titles[i], i, body) for i in kept}, index)
+    named = _name_column(titles, body)
+    index: pd.Index[Any] | None = None
+    if named is not None:
+        body = [row for row in body if row.text(named)]  # not a row of units
+        index = pd.Index(names := [row.text(named) for row in body])
+        if all(name.isdecimal() and name == str(int(name)) for name in names):
+            index = pd.Index(list(map(int, names)))  # names if the cells have these, or row numbers
+    kept = [i for i, title in enumerate(titles) if title and i != named]
+    commas = any(_DECIMAL_COMMA.fullmatch(row.text(i)) for row in body[:200] for i in kept)
+    table = pd.DataFrame({i: _column(path, titles[i], i, body, commas) for i in kept}, index)
     return table.set_axis([titles[i] for i in kept], axis=1)
 
 
-def _column(path: Path, title: str, position: int, body: list[Row]) -> Any:
+def _name_column(titles: list[str], body: list[Row]) -> int | None:
+    """Find the cells' names: by their title, or else as a first column of different words."""
+
+    def names(position: int) -> list[str]:
+        texts = [text for row in body if (text := row.text(position))]
+        return texts * (len(set(texts)) == len(texts) >= len(body) - 1)
+
+    plain = list(map(plain_title, titles))
+    if titled := [i for i, title in enumerate(plain) if title in CELL_TITLES and names(i)]:
+        return titled[0]
+    return (
+        0 if plain[0] in _NAME_TITLES or (names(0) and not any(map(is_number, names(0)))) else None
+    )
+
+
+def _column(path: Path, title: str, position: int, body: list[Row], decimal_commas: bool) -> Any:
     """Return numbers, with either decimal mark, or else text."""
     texts = [row.text(position) for row in body]
+    texts = ["".join(text.split()) if _SPACED.fullmatch(text) else text for text in texts]
     distinct = {text for text in set(texts) if text.casefold() not in MISSING}
     words = {text for text in distinct if not is_number(text)}
-    commas = {text for text in distinct if "," in text}
+    marked = {text for text in distinct if ("." if decimal_commas else ",") in text}
     if len(words) > len(distinct) / 10 or not distinct:
         return np.array([None if text.casefold() in _NO_LEVEL else text for text in texts], object)
-    if words or (commas and all(map(_THOUSANDS.fullmatch, commas))):
-        row = next(row for row in body if row.text(position) in (words or commas))
+    if words or (marked and all(map(_THOUSANDS.fullmatch, marked))):
+        row = next(row for row in body if row.text(position) in (words or marked))
         raise InputError(
             f"{path.name}, line {row.line}: {title} holds numbers, but {row.text(position)!r} "
             f"{'is not one' if words else 'could be a fraction or thousands'}. Write plain numbers."

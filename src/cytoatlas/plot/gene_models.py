@@ -90,7 +90,8 @@ def _draw_groups(axes: Axes, models: GeneModels, gene: int, values: Floats, alon
     axes.scatter(codes[shown] + jitter, values[shown], 4, GREY, alpha=0.35, linewidths=0)
     groups = [_typical_of(models, np.flatnonzero(codes == code), 1) for code in range(len(levels))]
     mean, lower, upper = _band(models, gene, pd.concat(groups))
-    axes.vlines(range(len(levels)), lower, upper, ORANGE)
+    bounded = np.flatnonzero(upper < mean + 100 * np.ptp(values))  # not so in a group of zeros
+    axes.vlines(bounded, lower[bounded], upper[bounded], ORANGE)
     axes.plot(mean, "o", color=ORANGE, markersize=4)
     name_ticks(axes.xaxis, levels, 14)
     axes.tick_params("x", rotation=90 * (sum(map(len, levels)) > 30))
