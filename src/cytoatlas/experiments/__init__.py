@@ -1,0 +1,1 @@
+"""What-ifs on a panel, and the comparison of two fits."""

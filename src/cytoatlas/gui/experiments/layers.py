@@ -1,0 +1,137 @@
+"""The layers and the caption for an experiment, which stand in for the main fit's maps."""
+
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import napari
+import numpy as np
+from napari.components.overlays import TextOverlay
+from qtpy.QtCore import QObject, QTimer
+
+from cytoatlas.arrays import Floats
+from cytoatlas.density.result import UNITS
+from cytoatlas.experiments.comparison import Comparison
+from cytoatlas.experiments.experiment import Experiment
+from cytoatlas.experiments.lacking import Lacking
+from cytoatlas.gui import looks
+from cytoatlas.gui.scene import Scene
+from cytoatlas.gui.wishes import Wish, wishes_of
+from cytoatlas.plot.text import shortened
+from cytoatlas.workspace.experiments import ExperimentState
+from cytoatlas.workspace.model import Workspace
+
+VALUES, LOSS = "experiment", "experiment loss"
+CAPTION = "cytoatlas_experiment"
+_GAIN_COLOR, _LOSS_COLOR = "#ff9020", "#3fa0f0"
+_ANATOMY = ("labels", "shell", "region")
+
+
+def experiment_wishes(workspace: Workspace) -> dict[str, Wish]:
+    """Return the wanted layers by role. A change takes two: a projection shows only one sign."""
+    state, wishes = workspace.part(ExperimentState), dict[str, Wish]()
+    if state.current is None or state.view == "main":
+        return wishes
+    result, name = state.current.result, state.cell_type
+    atlas, shown = result.fits[0].atlas, workspace.shown_atlas
+    if shown is None or not np.array_equal(shown.mask, atlas.mask):
+        wishes["shell"] = atlas, partial(looks.shell_spec, atlas)
+        if atlas.annotation is not None:
+            wishes["labels"] = atlas.annotation, partial(looks.labels_spec, atlas.annotation)
+    key = result, state.view, name
+    if isinstance(result, Lacking):
+        wishes[VALUES] = key, partial(_unexplained_spec, result)
+    elif state.view == "after":
+        wishes[VALUES] = key, lambda: _spec(result, result.volumes(name)[1], f"{name} after")
+    else:
+        is_density = state.view == "difference"
+        change = partial(result.difference, name) if is_density else result.residual_change
+        for role, sign in ((LOSS, -1), (VALUES, 1)):
+            what = name if is_density else "Residual"
+            wishes[role] = key, partial(_change_spec, result, change, what, sign)
+    return wishes
+
+
+def caption_of(state: ExperimentState) -> str:
+    """Say what the canvas shows of an experiment, with its unit."""
+    if state.current is None or state.view == "main":
+        return ""
+    result, signs = state.current.result, "rise in orange, fall in blue"
+    lines = {
+        "difference": [f"{state.cell_type}: {signs}", UNITS["density"]],
+        "after": [f"{state.cell_type}, after", UNITS["density"]],
+        "residual": [f"Residual: {signs}"],
+        "unexplained": [
+            "residual / chance's residual (1 is chance)",
+            "in the worst fifth of the voxels",
+        ],
+    }[state.view]
+    lines = [result.title, *lines, *["simulated data"] * result.simulated]
+    return "\n".join(shortened(line, 60) for line in lines)
+
+
+class Curtain(QObject):
+    """Hides the main fit's maps and caption while an experiment is shown. One for each scene."""
+
+    def __init__(self, viewer: napari.Viewer, scene: Scene) -> None:
+        super().__init__(scene)
+        self._viewer: Callable[[], napari.Viewer | None] = weakref.ref(viewer)
+        self._scene, self._state = scene, scene.workspace.part(ExperimentState)
+        self._hidden: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._is_down = False
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._follow)
+        scene.attach(experiment_wishes, self._state.changed)
+        scene.closed.connect(self._forget_viewer)
+        self._state.changed.connect(self._follow)
+        viewer.layers.events.inserted.connect(self._follow_soon)
+
+    def _forget_viewer(self) -> None:
+        self._viewer = lambda: None
+
+    def _follow_soon(self) -> None:
+        self._soon.start(0)
+
+    def _follow(self) -> None:
+        viewer, caption = self._viewer(), caption_of(self._state)
+        if viewer is None or not (caption or self._is_down):
+            return
+        overlays, self._is_down = viewer.canvas.overlays, bool(caption)
+        if CAPTION not in overlays:
+            overlays[CAPTION] = TextOverlay(position="bottom_left")
+        overlays[CAPTION].update({"text": caption, "visible": self._is_down})
+        overlays.text.opacity = 0 if caption else 1
+        if caption:
+            roles = set(wishes_of(self._scene.workspace)).difference(_ANATOMY)
+            maps = (self._scene.layer(role) for role in roles)
+            self._hidden.update(layer for layer in maps if layer is not None and layer.visible)
+        for layer in self._hidden:
+            layer.visible = not caption
+        if not caption:
+            self._hidden.clear()
+
+
+def _spec(result: Experiment, volume: Floats, name: str, largest: float = 0) -> looks.LayerSpec:
+    atlas = result.fits[0].atlas
+    inside = np.where(atlas.mask, volume, 0)
+    return looks.map_spec(inside, atlas.grid, name, result.simulated, largest=largest)
+
+
+def _change_spec(
+    result: Comparison, change: Callable[[], Floats], what: str, sign: int
+) -> looks.LayerSpec:
+    """Describe the rises or the falls, on one scale."""
+    volume, name = sign * change(), f"{what} {'rise' if sign > 0 else 'fall'}"
+    spec = _spec(result, volume.clip(min=0), name, float(np.nanmax(np.abs(volume))))
+    return looks._in_one_hue(spec, _GAIN_COLOR if sign > 0 else _LOSS_COLOR)
+
+
+def _unexplained_spec(result: Lacking) -> looks.LayerSpec:
+    volume = result.volume()
+    known = volume[~np.isnan(volume)]
+    spec = _spec(result, volume, "Unexplained")
+    lowest = np.quantile(known, 0.8) if known.size else 0
+    spec.settings["contrast_limits"] = min(float(lowest), 0.99), 1.0
+    return spec
