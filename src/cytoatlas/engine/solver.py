@@ -148,8 +148,7 @@ class Solver:
     def _product(self, chunk: Chunk, gene_rows: Floats) -> Floats:
         with np.errstate(invalid="ignore", over="ignore"):
             values = take_columns(chunk.filled, chunk.filled_columns)
-            by_type = gene_rows.T @ values.T  # BLAS is faster this way round
-            product: Floats = np.multiply(by_type.T, self.lengths, order="C")
+            product: Floats = values @ gene_rows * self.lengths
         return product
 
     def _solve(self, chunk: Chunk, product: Floats, wanted: Bools) -> Floats:
