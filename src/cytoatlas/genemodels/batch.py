@@ -52,8 +52,8 @@ class Batch:
             constant = name != "mean" and model.predictors[name].formula.is_constant
             etas[name] = coefficients[:, model.spans[name]] @ (design[:1] if constant else design).T
         family = _CODES[model.family.base], model.family.inflated, expected
-        cells: tuple[Any, ...] = self.values, genes, model.starts, self.offset, self.exposure
-        arrays = *cells, *etas.values(), self._memo, loss, self._out
+        cells = self.values, genes, model.starts, self.offset, self.exposure
+        arrays: tuple[Any, ...] = (*cells, *etas.values(), self._memo, loss, self._out)
         kernels.derivatives(*family, *arrays)
         return loss
 

@@ -84,7 +84,9 @@ def fit_gene_models(
         model = Model.build(chosen, formulas, criterion, table, knots, runner)
         model.prepare()
 
-    size = np.clip(_BATCH_VALUES // max(len(table), model.size**2), 1, _MOST_GENES)
+    # Least squares cost so little for each gene that only large batches outweigh Python.
+    most = _MOST_GENES * (5 if model.is_least_squares else 1)
+    size = np.clip(_BATCH_VALUES // max(len(table), model.size**2), 1, most)
     pieces = runner.spread(
         "Fitting genes",
         _Work(model, responses),
