@@ -49,7 +49,8 @@ def _sums(sums: pd.DataFrame) -> Iterator[str]:
             yield f"{name} cannot be set against {members}: one of the maps is empty."
         else:
             alone = "" if np.isnan(r := row["r_alone"]) else f" ({r:.2f} with its own earlier map)"
-            yield f"{name} now has r = {row['r']:.2f} with {members}{alone}."
+            total = f"{row['ratio']:.0%} of that sum's total"
+            yield f"{name} now has r = {row['r']:.2f} with {members}{alone}, and {total}."
 
 
 def _stability(types: pd.DataFrame) -> Iterator[str]:
@@ -75,7 +76,7 @@ def _residual(maps: Alignment, regions: pd.DataFrame | None) -> Iterator[str]:
     if regions is not None:
         rise = regions["rise"] * (1 if after >= before else -1)
         row = regions.iloc[0] if after >= before else regions.iloc[int(rise.argmax())]
-        text += f", most in {row['name']} ({row['rise']:+.3f})"
+        text += f", most in {row['name']} ({row['rise']:+.3f})" * (abs(float(row["rise"])) >= 5e-4)
     yield text + "."
     first, second = maps.fits
     if (first.settings.method, first.genes) != (second.settings.method, second.genes):

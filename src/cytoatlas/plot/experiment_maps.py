@@ -14,7 +14,7 @@ from cytoatlas.plot.colors import DENSITY, SIGNED
 from cytoatlas.plot.experiments import title_of
 from cytoatlas.plot.maps import density_colors
 from cytoatlas.plot.plate import Plate
-from cytoatlas.plot.projections import _project as project
+from cytoatlas.plot.projections import project as project
 from cytoatlas.plot.views import VIEWS, View
 
 

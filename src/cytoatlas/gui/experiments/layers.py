@@ -132,6 +132,6 @@ def _unexplained_spec(result: Lacking) -> looks.LayerSpec:
     volume = result.volume()
     known = volume[~np.isnan(volume)]
     spec = _spec(result, volume, "Unexplained")
-    lowest = np.quantile(known, 0.8) if known.size else 0
-    spec.settings["contrast_limits"] = min(float(lowest), 0.99), 1.0
+    lowest, highest = np.quantile(known, [0.8, 1]).tolist() if known.size else (0, 1)
+    spec.settings["contrast_limits"] = min(lowest, highest - 0.01), highest
     return spec

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from magicgui.widgets import CheckBox, ComboBox
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
@@ -25,6 +25,7 @@ class SaveTab(QWidget):
         super().__init__()
         self._jobs, self._state = launcher.jobs, launcher.state
         self.study = StudyBox(self._jobs, self._result, _ready_experiments, self._take)
+        self.study.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.study.save_button.setStyleSheet("font-weight: bold;")
         self.folder = file_field("Figures", "The folder for exports", folder=True)
         self.folder.value = Path.home() / "cytoatlas exports"
