@@ -7,6 +7,15 @@ contributions:
     - id: napari-cytoatlas.main
       title: Map cell types
       python_name: cytoatlas.gui.dock:MainDock
+    - id: napari-cytoatlas.experiments
+      title: Experiment with the panel
+      python_name: cytoatlas.gui.experiments.dock:ExperimentDock
+    - id: napari-cytoatlas.cells
+      title: Map single cells
+      python_name: cytoatlas.gui.mapping.dock:MappingDock
+    - id: napari-cytoatlas.genes
+      title: Fit gene models
+      python_name: cytoatlas.gui.genemodels.dock:GeneModelDock
     - id: napari-cytoatlas.read
       title: Open a cytoatlas study or map
       python_name: cytoatlas.gui.contributions:get_reader
@@ -16,6 +25,12 @@ contributions:
   widgets:
     - command: napari-cytoatlas.main
       display_name: Cell-type maps
+    - command: napari-cytoatlas.experiments
+      display_name: Panel experiments
+    - command: napari-cytoatlas.cells
+      display_name: Single cells
+    - command: napari-cytoatlas.genes
+      display_name: Gene models
   readers:
     - command: napari-cytoatlas.read
       accepts_directories: true
@@ -27,6 +42,18 @@ contributions:
         - "*_correlation.nii.gz"
         - "*_probability.nii.gz"
         - "*residual.nii.gz"
+        - "*.h5ad"
+        - "*.loom"
+        - "*energy.mhd"
+        - "*energy.raw"
+        - "*grid?nnotation.mhd"
+        - "*grid?nnotation.raw"
+        - "*grid?nnotation.zip"
+        - "*_coronal_*.zip"
+        - "*_sagittal_*.zip"
+        - "*_200um.zip"
+        - "*annotation_[0-9]*.nrrd"
+        - "*average_template_[0-9]*.nrrd"
   sample_data:
     - command: napari-cytoatlas.sample
       key: simulated_brain

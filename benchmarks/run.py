@@ -5,7 +5,10 @@ import importlib
 
 from timing import machine
 
-SUITES = ("solver", "trials", "interfaces", "pointing", "verdicts")
+SUITES = (
+    *("solver", "large_panel", "large_atlas", "trials", "cluster", "cell_means", "cell_mapping"),
+    *("gene_models", "experiments", "interfaces", "pointing", "accuracy", "verdicts"),
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -15,6 +15,8 @@ from timing import seconds
 
 from cytoatlas.gui.dock import MainDock
 
+ROLES = ("expression", "genes", "annotation", "regions", "panel")
+
 
 def wait(busy: Callable[[], bool]) -> tuple[float, float]:
     """Run the event loop while `busy`. Return how long, and the longest that it did not answer."""
@@ -50,8 +52,9 @@ def measure(paths: list[str]) -> dict[str, float]:
     """Return seconds by what was timed."""
     viewer, times = napari.Viewer(show=False), {}
     dock = viewer.window.add_plugin_dock_widget("napari-cytoatlas", "Cell-type maps")[1]
-    for field, path in zip(dock.data.files.values(), paths, strict=True):
-        field.value = path
+    for field, path in zip(ROLES, paths, strict=True):
+        dock.data.files[field].value = path
+    dock.data.panel.tissue.value = "whole brain"
     for button in (dock.data.fit_button, dock.trust.assess_button):
         button.click()
         whole, hold = wait(lambda: dock.jobs.is_busy or not dock.scene.is_settled)

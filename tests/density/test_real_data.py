@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,15 +17,39 @@ def published(reference, real_fit):
     return volumes.transpose(2, 1, 0, 3)
 
 
-def test_home_region_score(reference, real_fit, big12):
+def home_score(fit, reference, big12):
     homes = pd.read_csv(reference / "panels/zeisel2018_types.csv", index_col=0)["home_regions"]
     labelled, scores = big12.labels > 0, []
     for name, acronyms in homes.dropna().items():
-        density = np.nan_to_num(real_fit.volume(name))[labelled]
+        density = np.nan_to_num(fit.volume(name))[labelled]
         home = big12.region_mask(acronyms.split())[labelled]
         scores.append((density[home].sum() / density.sum(), np.corrcoef(density, home)[0, 1]))
-    share, r = np.mean(scores, axis=0)
-    assert (len(scores), len(real_fit.genes)) == (9, 186)
+    assert len(scores) == 9
+    return np.mean(scores, axis=0)
+
+
+def test_the_default_scores_higher_and_only_with_the_right_names(reference, real_fit, big12):
+    atlas, panel = real_fit.atlas, real_fit.panel
+    share, r = home_score(fit := ca.fit(atlas, panel), reference, big12)
+    assert (share >= 0.76, r >= 0.68) == (True, True)
+    shuffled = ca.fit(atlas, replace(panel, profiles=panel.profiles[:, ::-1]))
+    assert home_score(shuffled, reference, big12)[1] < 0.1
+    assert not ca.shuffle_genes(shuffled, 20).beats_chance
+    verdicts = ca.Assessment(fit, ca.shuffle_genes(fit, 20), ca.split_half(fit, 20)).verdicts
+    assert set(verdicts["verdict"][["Tpre", "Tpri", "Cbnn"]]) == {"reliable"}
+    assert set(verdicts["verdict"][["Gast", "Goli", "Imgl", "Vend"]]) == {"unreliable"}
+
+
+def test_a_cortical_panel_stays_in_the_cortex(reference, real_fit):
+    panel = ca.read_panel(reference / "panels/tasic2016_30types_log2.csv.gz", tissue="CTX")
+    fit, cortex = ca.fit(real_fit.atlas, panel), real_fit.atlas.annotation.region_mask("CTX")
+    assert np.isnan(fit.to_numpy()[~cortex[fit.atlas.mask]]).all()
+    assert set(ca.top_regions(fit)["acronym"].dropna()) <= {"CTX", "OLF", "HIP", "RHP"}
+
+
+def test_home_region_score(reference, real_fit, big12):
+    share, r = home_score(real_fit, reference, big12)
+    assert len(real_fit.genes) == 186
     assert share >= 0.71
     assert r >= 0.57
     assert ca.top_regions(real_fit).loc[["Cbnn", "Tpri"], "acronym"].tolist() == ["CB", "STR"]

@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy.optimize import lsq_linear
 
 import cytoatlas as ca
 from cytoatlas.density.preparation import prepare
+from cytoatlas.io.chunked import read_chunked
+from cytoatlas.io.downloads.cache import cache_folder
 from cytoatlas.simulation.anatomy import simulated_annotation
 from cytoatlas.simulation.tissue import RARE, SHEET, simulate_tissue
 
@@ -30,7 +33,8 @@ def atlas_of(values, mask):
 
 
 def prepared(values, mask):
-    return prepare(atlas_of(values, mask), ca.Runner()).expression
+    atlas = atlas_of(values, mask)
+    return prepare(atlas, atlas.expression, ca.Runner()).expression
 
 
 def test_densities_and_residuals_equal_scipys_weighted_fit(fit):
@@ -124,6 +128,17 @@ def test_labels_and_threads_change_nothing(sample, fit):
     np.testing.assert_array_equal(bare.to_numpy(), fit.to_numpy())
     part = ca.fit(sample.atlas, sample.panel, region="CB")
     np.testing.assert_array_equal(part.to_numpy()[part.fitted], fit.to_numpy()[part.fitted])
+
+
+def test_an_atlas_on_disk_is_prepared_on_disk(sample, fit, tmp_path):
+    atlas = read_chunked(ca.write_atlas(sample.atlas, tmp_path / "a.zarr"), False, ca.Runner())
+    (left := cache_folder() / "scratch/crashed.float32").parent.mkdir(parents=True)
+    left.touch()
+    np.testing.assert_array_equal(ca.fit(atlas, sample.panel).to_numpy(), fit.to_numpy())
+    assert [f.stat().st_size for f in left.parent.glob("*32")] == [sample.atlas.expression.nbytes]
+    del atlas
+    gc.collect()
+    assert not any(left.parent.iterdir())
 
 
 def test_voxels_with_under_half_of_the_used_genes_have_no_result(phantom):

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
@@ -60,6 +61,17 @@ def test_a_cluster_gives_the_threads_results_and_gets_the_data_once(
         count for (_, shape), count in sent.items() if shape == sample.atlas.expression.shape
     ]
     assert atlases == [1, 1]
+
+
+def test_cells_and_gene_models_are_the_same_on_a_cluster(sample, client):
+    def run(runner):
+        mapping = ca.map_cells(sample.atlas, sample.cells, runner=runner)
+        genes = sample.cells.genes[:20]
+        models = ca.fit_gene_models(sample.cells, mean="cluster", genes=genes, runner=runner)
+        return mapping.table(), models.table()
+
+    for found, expected in zip(run(ca.Runner(client=client)), run(None), strict=True):
+        pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
 def test_a_killed_worker_changes_nothing(fit, client):

@@ -15,7 +15,7 @@ def test_check_then_fit_then_pick(app, phantom):
     assert app.names == ["Regions", "Brain shell"]
 
     app.click(app.dock.data.fit_button)
-    layer, fit = app.layer("map"), ca.fit(phantom.atlas(), phantom.panel())
+    layer, fit = app.layer("map"), phantom.fit()
     assert app.dock.explore.types.texts("type") == TYPES
     app.pick("LEFT")
     assert app.dock.explore.types.texts("type") == ["Left front"]
@@ -52,9 +52,9 @@ def test_correlation_and_pins(app, phantom):
 
 
 def test_options_reach_the_fit_and_unfitted_voxels_are_not_zero(app, phantom):
-    app.dock.data.region.value, app.dock.data.hemisphere.value = "OLF, CB", "left"
+    app.dock.data.options.region.value, app.dock.data.options.hemisphere.value = "OLF, CB", "left"
     app.fit(phantom)
-    expected = ca.fit(phantom.atlas(), phantom.panel(), region=["OLF", "CB"], hemisphere="left")
+    expected = phantom.fit(region=["OLF", "CB"], hemisphere="left")
     assert app.workspace.fit.hash == expected.hash
     np.testing.assert_array_equal(np.isnan(app.layer("map").data[phantom.mask]), ~expected.fitted)
 

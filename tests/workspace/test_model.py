@@ -3,12 +3,13 @@ import os
 import pytest
 
 import cytoatlas as ca
-from cytoatlas.workspace.inputs import Choice, Inputs, load_inputs
+from cytoatlas.workspace.inputs import PANEL_OPTIONS, Choice, Inputs, load_inputs
 from cytoatlas.workspace.model import Workspace
 
 
 def test_only_changed_files_are_read_again(phantom):
-    choice = Choice({role: str(path) for role, path in phantom.paths.items()}, scale="log")
+    paths = {role: str(path) for role, path in phantom.paths.items()}
+    choice = Choice(paths, PANEL_OPTIONS | {"scale": "log"})
     first = load_inputs(choice, None, ca.Runner())
     os.utime(phantom.paths["panel"], (1, 1))
     second = load_inputs(choice, first, ca.Runner())
@@ -16,8 +17,8 @@ def test_only_changed_files_are_read_again(phantom):
     assert second.panel is not first.panel
 
 
-def test_missing_choices_are_listed():
-    with pytest.raises(ca.InputError, match="Choose a file for: genes, panel"):
+def test_missing_panel_is_asked_for():
+    with pytest.raises(ca.InputError, match="Choose a panel"):
         load_inputs(Choice({"expression": "e.nii"}), None, ca.Runner())
 
 
@@ -30,7 +31,7 @@ def test_a_fit_goes_stale_and_a_new_one_keeps_what_selection_it_can(phantom):
     fewer = ca.Panel.from_matrix(phantom.profiles[1:], fit.types[1:], phantom.genes)
     space.set_inputs(Inputs(fit.atlas, fewer))
     assert (space.fit, space.is_stale) == (fit, True)
-    space.show(ca.Assessment(ca.fit(fit.atlas, fewer)))
+    space.show(ca.Assessment(ca.fit(fit.atlas, fewer, method="paper")))
     assert (space.selected_type, tuple(space.pinned), space.is_stale) == (
         "Everywhere",
         ("Right back",),

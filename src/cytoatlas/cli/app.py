@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from cytoatlas.cli import figure, fit, report, stability, view
+from cytoatlas.cli import (
+    compare,
+    convert,
+    experiment,
+    fetch,
+    figure,
+    fit,
+    gene_models,
+    map_cells,
+    report,
+    stability,
+    view,
+)
 from cytoatlas.errors import InputError
 
 app = typer.Typer(
@@ -15,11 +27,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(view.demo)
+app.command()(fetch.fetch)
 app.command()(fit.fit)
 app.command()(stability.stability)
+app.command()(experiment.experiment)
+app.command()(compare.compare)
+app.command()(map_cells.map_cells)
+app.command()(gene_models.gene_models)
 app.command()(figure.figure)
 app.command()(report.report)
 app.command()(view.view)
+app.command()(convert.convert)
 
 
 def main() -> None:

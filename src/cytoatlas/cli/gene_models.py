@@ -5,6 +5,8 @@ from typing import Annotated, Any, cast
 
 import typer
 
+from cytoatlas.cli.run_options import CheckpointFolder, Scheduler, Threads
+
 PANEL_TABLE = "gene_models_panel.csv"
 
 
@@ -29,7 +31,9 @@ def gene_models(
     ] = None,
     layer: Annotated[str | None, typer.Option(help="Of an .h5ad; by default the counts.")] = None,
     genes_in: Annotated[str, typer.Option(help="Of a table: auto, rows or columns.")] = "auto",
-    threads: Annotated[int | None, typer.Option(help="By default one per core.")] = None,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    checkpoint: CheckpointFolder = None,
 ) -> None:
     """Model each gene by cell type, pseudotime or position, with batch and condition effects."""
     import cytoatlas as ca
@@ -45,7 +49,7 @@ def gene_models(
 
     check_destination(out)
     formulas = [parse_formula(text) for text in (mean, sigma, zero) if text is not None]
-    with runner_with_bar(threads) as runner:
+    with runner_with_bar(threads, scheduler, checkpoint) as runner:
         reading = {"layer": layer, "genes_in": genes_in, "keep": tuple(columns_read(formulas))}
         opened = read_with_covariates(cells, covariates, runner, **cast("Any", reading))
         if panel is not None:  # before the long part

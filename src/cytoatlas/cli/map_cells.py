@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from cytoatlas.cli import atlas_options as atlas_from
 from cytoatlas.cli.atlas_options import option
+from cytoatlas.cli.run_options import CheckpointFolder, Scheduler, Threads
 
 _TABLE, _SCORE, _LEVELS = "Atlas as a table", "Scoring", "Confidence"
 
@@ -51,7 +52,9 @@ def map_cells(
         str | None, option("An annotation to sum the cells up and colour them by.", "Results")
     ] = None,
     figure: Annotated[Path | None, option("A new PNG, SVG or PDF of the cells.", "Results")] = None,
-    threads: Annotated[int | None, option("By default one per core.", "Results")] = None,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    checkpoint: CheckpointFolder = None,
 ) -> None:
     """Place single cells in an atlas with a confidence for each, and save them in a study."""
     import cytoatlas as ca
@@ -69,7 +72,7 @@ def map_cells(
     own_cutoffs, own_levels = parse_cutoffs(cutoff or []), parse_levels(levels)
     beside = genes, annotation, regions, aliases
 
-    with runner_with_bar(threads) as runner:
+    with runner_with_bar(threads, scheduler, checkpoint) as runner:
         counts = ca.read_cells(cells, layer=layer, genes_in=genes_in, runner=runner)
         if groupby is not None:
             tables.check_annotation(counts, groupby)

@@ -1,5 +1,6 @@
 """``cytoatlas report``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -21,8 +22,10 @@ def report(
     import cytoatlas as ca
     from cytoatlas.cli.progress import runner_with_bar
 
-    assessment = ca.load(study).require_assessment(roll_up)
+    opened = ca.load(study)
+    if roll_up:
+        opened = replace(opened, assessment=opened.require_assessment(roll_up))
     with runner_with_bar() as runner:
         anatomy = ca.read_anatomy(outlines, template, runner=runner)
-        path = ca.write_report(assessment, out, anatomy=anatomy, overwrite=overwrite, runner=runner)
+        path = ca.write_report(opened, out, anatomy=anatomy, overwrite=overwrite, runner=runner)
     print(f"Wrote {path}.")

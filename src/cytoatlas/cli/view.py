@@ -50,12 +50,12 @@ def view(study: Annotated[Path, typer.Argument(help="A study's folder.")]) -> No
     """Open a saved study in napari."""
     from cytoatlas.io.study import load
 
-    assessment = load(study).require_assessment()
+    opened = load(study)
     if obstacle := _why_no_window():
         raise InputError(obstacle)
     from cytoatlas.gui.launch import view_until_closed
 
-    view_until_closed(assessment)
+    view_until_closed(opened)
 
 
 def _why_no_window() -> str | None:

@@ -11,7 +11,8 @@ from cytoatlas.engine.runner import spans
 from cytoatlas.errors import InputError
 
 DETECTION_CPM = 30  # levels rise linearly below it, and as logarithms above
-SHARED_PART = 0.4  # of a gene's mean level over the types
+SHARED_PART = 0.3  # of a gene's mean level over the types
+FEW_TYPES = 30
 _WIDEST_LOGS = 64
 
 
@@ -52,13 +53,20 @@ def calibrate_paper(panel: Panel, columns: Ints, offset: bool) -> Calibration:
     return Calibration(np.asarray(panel.profiles.min(axis=0)[columns].min() if offset else 0.0))
 
 
-def calibrate_weighted(panel: Panel, columns: Ints, offset: bool) -> Calibration:
-    """Go back to CPM, and subtract part of what the types share, as the atlas's floor does."""
+def calibrate_weighted(panel: Panel, columns: Ints, offset: bool) -> tuple[Calibration, Floats]:
+    """Go back to CPM, and subtract part of what the types share, as the atlas's floor does.
+
+    The levels are returned too, since they were needed for that.
+    """
     scale = Calibration(np.zeros(()), 0.0, 2.0, 1.0) if panel.scale == "counts" else _undo(panel)
-    if not offset:
-        return scale
-    shared = scale.levels(panel, columns).mean(axis=0)
-    return replace(scale, background=SHARED_PART * shared)
+    levels = scale.levels(panel, columns)
+    background = shared_part(len(levels)) * levels.mean(axis=0) * offset
+    return replace(scale, background=background), (levels - background).clip(min=0)
+
+
+def shared_part(n_types: int) -> float:
+    """Return how much to subtract. In a fine panel, the remainder would be mostly noise."""
+    return SHARED_PART * min(1.0, float(np.sqrt(FEW_TYPES / n_types)))
 
 
 def _undo(panel: Panel) -> Calibration:

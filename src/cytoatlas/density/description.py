@@ -25,7 +25,7 @@ def describe_fit(fit: Fit) -> list[str]:
     tissue = f" It keeps to the panel's {fit.tissue_note}." * bool(fit.settings.tissue)
     if not fit.panel.tissue:
         tissue = " No tissue was given, so a whole-brain panel was assumed."
-    return [f"Fitted {fit.summary()}, by the {fit.settings.method} method.{genes}{tissue}"] + [
+    return [f"Fitted {fit.summary()}. Method: {fit.settings.method}.{genes}{tissue}"] + [
         f"Indistinguishable on these genes, so only their sum is known: {some(group)}."
         for group in fit.indistinguishable
     ]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cytoatlas.arrays import Floats, Ints
+from cytoatlas.engine.runner import Runner, one_blas_thread, spans
 
 if TYPE_CHECKING:
     from cytoatlas.engine.solver import Solver
@@ -56,7 +57,7 @@ class Design:
 
         return Solver(self.profiles, None if self.weights is None else np.sqrt(self.weights))
 
-    def weighted_by(self, pilot: Floats) -> "Design":
+    def weighted_by(self, pilot: Floats, runner: Runner) -> "Design":
         """Weigh each gene by one over its residual in an unweighted fit to (voxels, genes).
 
         A gene that is the same in every voxel says nothing, and gets no weight.
@@ -66,8 +67,14 @@ class Design:
 
         informative = (pilot != pilot[0]).any(axis=0)
         even = replace(self, weights=informative * 1.0)
-        density = as_sparse(even.solver().solve(pilot, np.arange(pilot.shape[1]))[0])
-        spread = np.sqrt(residual_sums(pilot, density, even.levels, even.weights).squares)
+        with one_blas_thread():
+            solver, genes = even.solver(), np.arange(pilot.shape[1])
+
+        def squares(rows: slice) -> Floats:
+            density = as_sparse(solver.solve(pilot[rows], genes)[0])
+            return residual_sums(pilot[rows], density, even.levels, even.weights).squares
+
+        spread = np.sqrt(sum(runner.map("Weighing genes", squares, spans(len(pilot), 512))))
         if not (usual := np.median(spread[informative]) if informative.any() else 0):
             return even
         return replace(self, weights=informative / np.maximum(spread / usual, LEAST_SPREAD))

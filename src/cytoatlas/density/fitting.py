@@ -1,9 +1,10 @@
 """Fit a panel to an atlas."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,8 @@ from cytoatlas.errors import InputError
 
 if TYPE_CHECKING:
     from cytoatlas.engine.solver import Solver
+
+_building = threading.Lock()
 
 
 def fit(
@@ -115,9 +118,9 @@ def solve_rows(problem: Problem, rows: Ints, runner: Runner) -> tuple[csr_array,
     atlas, chunks = problem.atlas, problem.chunks(runner, rows)
     shape, fitted = (atlas.n_voxels, len(problem.panel.types)), np.zeros(atlas.n_voxels, np.bool_)
     if not chunks:
-        return csr_array((shape[0], shape[1]), dtype=np.float32), fitted
+        return cast("csr_array", csr_array(shape, dtype=np.float32)), fitted
     runner.report("Preparing the solver")
-    work = _ChunkFit(problem.open(runner), problem.columns, problem.design)
+    work = _ChunkFit(problem.open(runner), problem.columns, problem.calibrate(runner)[1])
     try:
         parts = list(
             runner.spread("Fitting", work, chunks, lambda: fingerprint(problem.hash, [rows]))
@@ -148,7 +151,9 @@ class _ChunkFit:
 
         block = read_rows(self.expression, rows)
         try:
-            density, fitted = self._solver.solve(block, self.columns)
+            with _building:  # each of a large panel's solvers would fill a Gram matrix
+                solver = self._solver
+            density, fitted = solver.solve(block, self.columns)
         except FloatingPointError:
             largest = int(np.nanargmax(np.abs(block[:, self.columns])))
             raise FloatingPointError(largest % len(self.columns)) from None

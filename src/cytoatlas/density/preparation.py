@@ -32,8 +32,8 @@ _lock = threading.Lock()
 class OnDisk(Protocol):
     """Expression that is too large for memory, as what is made from it will be."""
 
-    def scratch(self) -> Any:
-        """Return float32 `Rows` of the same shape, to be filled by ``[:, a:b] = block``."""
+    def scratch(self, blocks: list[slice]) -> Any:
+        """Return float32 `Rows` of the same shape, to be filled by ``write(block, values)``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,24 +57,29 @@ def is_prepared(atlas: Atlas) -> bool:
     return atlas in _known
 
 
-def prepare(atlas: Atlas, runner: Runner) -> Prepared:
-    """Prepare an atlas's expression, or recall it."""
+def prepare(atlas: Atlas, measured: Rows, runner: Runner) -> Prepared:
+    """Prepare an atlas's opened expression, or recall it."""
     if atlas not in _known:
         with _lock, one_blas_thread():
             if atlas not in _known:
-                _known[atlas] = _Preparation(atlas, runner).run()
+                _known[atlas] = _Preparation(atlas, measured, runner).run()
     return _known[atlas]
 
 
 class _Preparation:
     """Works through the genes in blocks, each over the whole brain."""
 
-    def __init__(self, atlas: Atlas, runner: Runner) -> None:
+    def __init__(self, atlas: Atlas, measured: Rows, runner: Runner) -> None:
         runner.report("Preparing the expression")
         # Imported here so that viewing a saved study never loads numba.
         from cytoatlas.engine import smoothing
 
-        self._atlas, self._runner, self._kernels = atlas, runner, smoothing
+        self._atlas, self._measured, self._runner, self._kernels = (
+            atlas,
+            measured,
+            runner,
+            smoothing,
+        )
         self._lines = [lines_along(atlas.mask, axis) for axis in range(3)]
         self._blocks = spans(len(atlas.genes), smoothing.GENES)
         self._bits = np.empty((len(self._blocks), atlas.n_voxels), np.uint32)
@@ -84,8 +89,8 @@ class _Preparation:
     def run(self) -> Prepared:
         atlas, guide = self._atlas, self._guide()
         weights = [smoothing_weights(guide, *line) for line in self._lines]
-        on_disk = isinstance(atlas.expression, OnDisk) and atlas.expression.scratch()
-        target = on_disk or np.empty((atlas.n_voxels, len(atlas.genes)), np.float32)
+        on_disk = isinstance(self._measured, OnDisk) and self._measured.scratch(self._blocks)
+        target: Any = on_disk or np.empty((atlas.n_voxels, len(atlas.genes)), np.float32)
 
         def finish(genes: slice) -> None:
             block, spare = self._roots(genes)
@@ -99,7 +104,7 @@ class _Preparation:
             into, first = (spare, 0) if on_disk else (target, genes.start)
             self._kernels.store_above(block, floors, into, first)
             if on_disk:
-                target[:, genes] = spare[:, : genes.stop - genes.start]
+                target.write(genes, spare[:, : genes.stop - genes.start])
 
         self._each("Preparing the expression", finish, self._blocks)
         return Prepared(target if on_disk else read_only(target), self._bits)
@@ -131,7 +136,7 @@ class _Preparation:
         atlas, kernels, width = self._atlas, self._kernels, self._kernels.GENES
         if not hasattr(self._local, "blocks"):
             self._local.blocks = np.empty((2, atlas.n_voxels, width), np.float32)
-        (block, spare), source, first = self._local.blocks, atlas.expression, genes.start
+        (block, spare), source, first = self._local.blocks, self._measured, genes.start
         if not (isinstance(source, np.ndarray) and source.flags.c_contiguous):
             source, first = source[:, genes], 0
         bits, extremes = self._bits[genes.start // width], np.empty((2, width), np.float32)

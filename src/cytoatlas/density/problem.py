@@ -1,7 +1,7 @@
 """What is to be fitted: the voxels, the genes, and the profiles on those genes."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol, runtime_checkable
 
@@ -16,7 +16,7 @@ from cytoatlas.data.source import fingerprint
 from cytoatlas.density.calibration import Calibration, calibrate_paper, calibrate_weighted
 from cytoatlas.density.design import Design
 from cytoatlas.density.preparation import is_prepared, prepare
-from cytoatlas.engine.runner import Runner, one_blas_thread, spans
+from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 
 Method = Literal["weighted", "paper"]
@@ -35,8 +35,8 @@ class Unopened(Protocol):
     def is_open(self) -> bool:
         """Whether that work has been done."""
 
-    def open(self, runner: Runner) -> None:
-        """Do that work, if it has not been done."""
+    def open(self, runner: Runner) -> Rows:
+        """Do that work, if it has not been done, and return the rows."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ class Problem:
     genes: tuple[str, ...]
     match: GeneMatch
     kept: Calibration | None = None
+    _calibrated: list[tuple[Calibration, Design]] = field(default_factory=list, init=False)
 
     @cached_property
     def hash(self) -> str:
@@ -117,23 +118,31 @@ class Problem:
         """Whether the method fits prepared expression, with weights."""
         return self.settings.method == "weighted"
 
-    @cached_property
-    def calibration(self) -> Calibration:
-        """The background and the weights. The first use runs the pilot fit."""
-        if self.kept is not None:
-            return self.kept
-        if not self.is_weighted:
-            return calibrate_paper(self.panel, self.panel_columns, self.settings.offset)
-        scale = calibrate_weighted(self.panel, self.panel_columns, self.settings.offset)
-        with one_blas_thread():
-            design = Design(scale.levels(self.panel, self.panel_columns)).weighted_by(self.pilot())
-        return replace(scale, weights=design.weights)
+    def calibrate(self, runner: Runner) -> tuple[Calibration, Design]:
+        """Return the calibration and the design. The first call runs the pilot fit."""
+        if not self._calibrated:
+            panel, columns, offset = self.panel, self.panel_columns, self.settings.offset
+            if self.kept is None and self.is_weighted:
+                self.open(runner)
+                scale, levels = calibrate_weighted(panel, columns, offset)
+                design = Design(levels).weighted_by(self.pilot(), runner)
+                self._calibrated.append((replace(scale, weights=design.weights), design))
+            else:
+                scale = self.kept or calibrate_paper(panel, columns, offset)
+                self._calibrated.append(
+                    (scale, Design(scale.levels(panel, columns), scale.weights))
+                )
+        return self._calibrated[0]
 
-    @cached_property
+    @property
+    def calibration(self) -> Calibration:
+        """The background and the weights."""
+        return self.kept or self.calibrate(Runner())[0]
+
+    @property
     def design(self) -> Design:
         """The types' levels and the genes' weights."""
-        levels = self.calibration.levels(self.panel, self.panel_columns)
-        return Design(levels, self.calibration.weights)
+        return self.calibrate(Runner())[1]
 
     @property
     def profiles(self) -> Floats:
@@ -185,7 +194,7 @@ class Problem:
     def open(self, runner: Runner) -> Rows:
         """Make it so, and return it with all of the atlas's genes."""
         measured = open_expression(self.atlas, runner)
-        return prepare(self.atlas, runner).expression if self.is_weighted else measured
+        return prepare(self.atlas, measured, runner).expression if self.is_weighted else measured
 
     def chunks(self, runner: Runner, rows: Ints | None = None) -> list[Ints]:
         """Open the expression, and cut the solvable rows, or others, into chunks."""
@@ -207,22 +216,22 @@ class Problem:
 
     @cached_property
     def _measured_rows(self) -> Ints:
-        self.open(Runner())
-        counts = prepare(self.atlas, Runner()).measured_counts(self.columns)
+        measured = open_expression(self.atlas, Runner())
+        counts = prepare(self.atlas, measured, Runner()).measured_counts(self.columns)
         return np.flatnonzero(2 * counts >= len(self.genes))
 
 
 def open_expression(atlas: Atlas, runner: Runner) -> Rows:
     """Return an atlas's expression, once it can be read at once."""
     if isinstance(atlas.expression, Unopened):
-        atlas.expression.open(runner)
+        return atlas.expression.open(runner)
     return atlas.expression
 
 
 def row_chunks(rows: Ints, width: int) -> list[Ints]:
-    """Cut rows into chunks whose size depends only on their width."""
-    size = int(np.clip(CHUNK_VALUES // width, 64, CHUNK_VOXELS))
-    return [rows[span] for span in spans(len(rows), size)]
+    """Cut rows into chunks of equal size, which depends on neither threads nor machines."""
+    largest = int(np.clip(CHUNK_VALUES // width, 64, CHUNK_VOXELS))
+    return np.array_split(rows, -(-len(rows) // largest)) if len(rows) else []
 
 
 def read_rows(expression: Rows, rows: Ints) -> Floats:

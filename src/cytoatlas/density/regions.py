@@ -1,6 +1,7 @@
 """Sum maps over the regions of a partition."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from cytoatlas.data.annotation import Annotation, RegionKeys
 from cytoatlas.data.grid import Hemisphere
 from cytoatlas.data.panel import type_position
 from cytoatlas.data.partition import Level, partition
+from cytoatlas.data.resample import on_grid
 from cytoatlas.density.label_sums import sums_of_fit, sums_of_volumes
 from cytoatlas.density.result import Fit
 from cytoatlas.errors import InputError, check_choice, check_kind
 
+_on_grid = lru_cache(maxsize=2)(on_grid)
 _EXTENTS = {"left": "left hemisphere", "right": "right hemisphere", "both": "both hemispheres"}
 
 
@@ -143,13 +146,13 @@ def rank_regions(table: pd.DataFrame, annotation: Annotation, by: str) -> "pd.Se
 
 
 def annotation_for(maps: Fit | ArrayLike, annotation: Annotation | None) -> Annotation:
-    """Return the given annotation, or else the fit's own."""
+    """Return the given annotation, on the fit's grid, or else the fit's own."""
     if annotation is None and isinstance(maps, Fit):
         annotation = maps.atlas.annotation
     if annotation is None:
         raise InputError("Region statistics need an annotation, and none was given.")
     check_kind("annotation", annotation, Annotation, "read_annotation")
-    return annotation
+    return _on_grid(annotation, maps.atlas.grid, "the fit") if isinstance(maps, Fit) else annotation
 
 
 def shares(values: Floats) -> Floats:

@@ -89,7 +89,7 @@ def errors_by_count(
     predicted and measured values, given the voxel's brightness, which any panel predicts.
     """
     problem.open(runner)
-    n_genes, design, pilot = len(problem.genes), problem.design, problem.pilot()
+    n_genes, design, pilot = len(problem.genes), problem.calibrate(runner)[1], problem.pilot()
     if n_genes < FOLDS:
         raise InputError(f"Holding genes out needs {FOLDS} of them or more.")
     shares = [s for s in SHARES_TRIED if ranking is not None and s * n_genes >= max(least, FOLDS)]

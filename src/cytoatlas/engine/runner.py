@@ -175,10 +175,12 @@ class Runner:
         def report(waiting_for: str) -> None:
             self.report(waiting_for or stage, done, len(chunks))
 
-        with connected(self.client) as client:
-            with closing(results_from(client, work, chunks, report)) as results:
-                for done in self.each(stage, range(len(chunks))):  # noqa: B007
-                    yield next(results)
+        with (
+            connected(self.client) as client,
+            closing(results_from(client, work, chunks, report)) as results,
+        ):
+            for done in self.each(stage, range(len(chunks))):  # noqa: B007
+                yield next(results)
 
 
 def spans(count: int, size: int) -> list[slice]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 HANDOVER = "cytoatlas"
 Layers = list[tuple[Any, dict[str, Any], str]]
+_NO_LAYER = [(None,)]  # napari's way to say that a file has been read
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +66,16 @@ def get_reader(path: str | Sequence[str]) -> Callable[[str], Layers] | None:
     return _read_study if (folder / "study.json").is_file() else None
 
 
-def _read_study(path: str) -> Layers:
+def _read_study(path: str) -> list[Any]:
+    import napari
+
+    from cytoatlas.gui.launch import view
     from cytoatlas.gui.looks import result_spec
     from cytoatlas.io.study import load
 
-    assessment = load(path).require_assessment()
+    if (assessment := (study := load(path)).assessment) is None:
+        view(study, viewer=napari.current_viewer())
+        return _NO_LAYER
     fit = assessment.fit
     return _hand_over(
         Handover(fit.atlas, fit.panel, assessment),
@@ -109,7 +115,7 @@ def _offer_panel(path: str) -> list[Any]:
     if (viewer := napari.current_viewer()) is not None:
         viewer.window.add_plugin_dock_widget("napari-cytoatlas", "Cell-type maps")
         scene_of(viewer).workspace.offer_panel(path)
-    return [(None,)]  # napari's way to say: read, and no layer
+    return _NO_LAYER
 
 
 def _holds_labels(path: Path) -> bool:

@@ -18,6 +18,7 @@ from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.panel_box import PanelBox
 from cytoatlas.gui.parts import TABLES, advanced, file_field, form, plain_label, stack, typed_path
 from cytoatlas.gui.scheduler_field import SchedulerField
+from cytoatlas.io.choices import NAMED_PANELS
 from cytoatlas.io.panel import GenesIn
 from cytoatlas.io.sample import read_sample
 from cytoatlas.stability.assessment import Assessment
@@ -34,6 +35,7 @@ class DataTab(QWidget):
         super().__init__()
         self._workspace, self._jobs = workspace, jobs
         self.panel, self.fetch, self.options = PanelBox(jobs), FetchBox(jobs), FitOptions()
+        self.fetch.setSizePolicy(self.panel.sizePolicy())
         self.files = {
             "expression": file_field("Expression", "4D file, folder or Zarr", patterns=_VOLUMES),
             "genes": file_field("Genes", "The volumes' symbols, in order", patterns=TABLES),
@@ -68,10 +70,12 @@ class DataTab(QWidget):
         workspace.inputs_changed.connect(self._show_inputs)
         workspace.fit_changed.connect(self._show_settings)
         workspace.panel_offered.connect(self._take_offer)
+        self.fetch.fetched.connect(self._use_fetched)
         self._own_fit: Fit | None = None
         self._show_inputs()
         self._show_settings()
-        self._take_offer()
+        if workspace.offered_panel:
+            self._take_offer(workspace.offered_panel)
 
     def _lay_out(self) -> None:
         self._forms = (
@@ -128,9 +132,14 @@ class DataTab(QWidget):
         else:
             self._jobs.start(load_and_fit, self._take_fit)
 
-    def _take_offer(self) -> None:
-        if path := self._workspace.offered_panel:
-            self._workspace.offered_panel, self.panel.file.line_edit.value = "", path
+    def _use_fetched(self, name: str) -> None:
+        if name in NAMED_PANELS:
+            self.panel.file.line_edit.value = name
+        for role in ATLAS_FILES if name == "allen" else ():
+            self.files[role].line_edit.value = ""
+
+    def _take_offer(self, path: str) -> None:
+        self.panel.file.line_edit.value = path
 
     def _take_inputs(self, inputs: Inputs) -> str:
         self._workspace.set_inputs(inputs)
@@ -153,6 +162,8 @@ class DataTab(QWidget):
         choice, panel, fit = inputs.choice, inputs.panel, self._workspace.fit
         for role in ATLAS_FILES:
             self.files[role].line_edit.value = choice.path(role)
+        if choice.path("expression") and "fetched" not in inputs.atlas.source.options:
+            self.own_atlas.expand(animate=False)  # a later fit would use it unseen
         counts = dict(zip(panel.types, panel.cell_counts, strict=False))
         self.panel.show_choice(
             choice, counts, is_fitted=fit is not None and fit.whole.panel is panel

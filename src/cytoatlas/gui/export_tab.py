@@ -31,6 +31,7 @@ from cytoatlas.io.study import Study
 from cytoatlas.plot.catalogue import FIGURES, name_with_options, write_figures
 from cytoatlas.plot.report import write_report
 from cytoatlas.stability.assessment import Assessment
+from cytoatlas.workspace.experiments import ExperimentState
 from cytoatlas.workspace.model import DOMINANT, ReadyFit, Workspace
 
 _VOLUMES = "Volumes (*.nrrd *.nii *.nii.gz);;All files (*)"
@@ -182,7 +183,8 @@ class ExportTab(QWidget):
         self._export(partial(write_maps, self._results(), quantities=[space.map_name], **options))
 
     def _report(self) -> None:
-        write = self._with_anatomy(partial(write_report, self._results()))
+        made = [ready.result for ready in self._workspace.part(ExperimentState).results]
+        write = self._with_anatomy(partial(write_report, self._results(), experiments=made))
         self._export(lambda folder, **options: [write(folder / "report.html", **options)])
 
 

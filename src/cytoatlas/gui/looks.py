@@ -49,7 +49,7 @@ def labels_spec(annotation: Annotation) -> LayerSpec:
         colormap = CyclicLabelColormap([colors.get(i, clear) for i in range(max(colors) + 1)])
     else:
         colormap = DirectLabelColormap(color_dict=colors | {None: clear})
-    settings = _placed(annotation.grid, "Regions", annotation.source.simulated)
+    settings = placed(annotation.grid, "Regions", annotation.source.simulated)
     settings |= {"colormap": colormap, "opacity": 0.15}
     return LayerSpec(annotation.labels.copy(), settings, "labels")
 
@@ -57,7 +57,7 @@ def labels_spec(annotation: Annotation) -> LayerSpec:
 def shell_spec(atlas: Atlas) -> LayerSpec:
     """Describe the see-through surface of the brain."""
     vertices, faces = brain_shell(atlas.mask)
-    settings = _placed(atlas.grid, "Brain shell", atlas.source.simulated) | {
+    settings = placed(atlas.grid, "Brain shell", atlas.source.simulated) | {
         "colormap": Colormap([(0.8, 0.85, 0.95, 1)] * 2, name="cytoatlas shell"),
         "opacity": 0.22,
         "shading": "smooth",
@@ -78,7 +78,7 @@ def result_spec(
     elif name in _SCALED_LIKE:
         largest = float(np.nanmax(map_volume(assessment, cell_type, _SCALED_LIKE[name], 0)))
     spec = map_spec(volume, fit.atlas.grid, title, fit.simulated, name in _SIGNED, largest)
-    return _in_one_hue(spec, color) if color else spec
+    return in_one_hue(spec, color) if color else spec
 
 
 def pin_spec(assessment: Assessment, cell_type: str, color: str) -> LayerSpec:
@@ -91,12 +91,12 @@ def pin_spec(assessment: Assessment, cell_type: str, color: str) -> LayerSpec:
 def gene_spec(gene: GeneMap, atlas: Atlas) -> LayerSpec:
     """Describe a gene's expression."""
     volume, name = np.where(atlas.mask, gene.volume, 0), f"{gene.symbol} expression"
-    return _in_one_hue(map_spec(volume, atlas.grid, name, atlas.source.simulated), GENE_COLOR)
+    return in_one_hue(map_spec(volume, atlas.grid, name, atlas.source.simulated), GENE_COLOR)
 
 
 def region_spec(selected: Selected, atlas: Atlas) -> LayerSpec:
     """Describe the tint on the selected region. An image swaps and draws faster than labels."""
-    settings = _placed(atlas.grid, f"Region: {selected.region.name}", atlas.source.simulated) | {
+    settings = placed(atlas.grid, f"Region: {selected.region.name}", atlas.source.simulated) | {
         "colormap": Colormap([(*_HIGHLIGHT, 0), (*_HIGHLIGHT, 0.4)], name="cytoatlas region"),
         "contrast_limits": (0, 1),
         "rendering": "mip",
@@ -117,7 +117,7 @@ def dominant_spec(fit: Fit) -> LayerSpec:
     """Describe each voxel's densest type, as labels that count the types from 1."""
     colors = type_colors(fit)
     colormap = CyclicLabelColormap([(0, 0, 0, 0), *(to_rgba(colors[name]) for name in fit.types)])
-    settings = _placed(fit.atlas.grid, "Dominant type", fit.simulated)
+    settings = placed(fit.atlas.grid, "Dominant type", fit.simulated)
     labels = (fit.dominant() + 1).astype(np.uint16)
     return LayerSpec(labels, settings | {"colormap": colormap, "opacity": 0.9}, "labels")
 
@@ -140,7 +140,7 @@ def map_spec(
     largest = largest or float(np.nanmax(np.abs(volume), initial=0)) or 1.0
     if signed:  # napari puts ticks only on round numbers
         largest = next((limit for limit in (0.1, 0.2, 0.5, 1.0) if limit >= largest), largest)
-    settings = _placed(grid, name, simulated) | {
+    settings = placed(grid, name, simulated) | {
         "colormap": _fading_colormap(signed),
         "contrast_limits": (-largest if signed else 0, largest),
         "rendering": "mip",
@@ -148,14 +148,16 @@ def map_spec(
     return LayerSpec(volume.astype(np.float32), settings, "image")
 
 
-def _in_one_hue(spec: LayerSpec, color: str) -> LayerSpec:
+def in_one_hue(spec: LayerSpec, color: str) -> LayerSpec:
+    """Redraw a map in one colour, so that it can lie beside another."""
     hue = to_rgba(color)[:3]
     colormap = Colormap([(*hue, 0), (*hue, 0.8), (*hue, 1)], name=f"cytoatlas {color}")
     spec.settings.update(colormap=colormap, opacity=0.75)
     return spec
 
 
-def _placed(grid: Grid, name: str, simulated: bool) -> dict[str, Any]:
+def placed(grid: Grid, name: str, simulated: bool) -> dict[str, Any]:
+    """Return the settings that every layer on a grid has."""
     name = name.replace("<", "<\u2060")  # an unseen joiner, lest napari's tooltips find a tag
     return {
         "name": f"{name} (simulated)" if simulated else name,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 from magicgui.widgets import ComboBox
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from cytoatlas.data.panel import TINY_GROUP
 from cytoatlas.data.partition import MAJOR_DIVISIONS
@@ -59,6 +59,7 @@ class PanelBox(QWidget):
 
         self.file.line_edit.changed.connect(self._on_other_file)
         self.groupby.changed.connect(self._show_groups)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._on_other_file()
 
     @property

@@ -50,10 +50,9 @@ class Pointer:
 
     def voxel_under(self, event: Any) -> Index | None:
         """Return the brain's voxel at the cursor: in 3D, the brightest on the line of sight."""
-        atlas, layers = (
-            self._workspace.shown_atlas,
-            [layer for role, layer in self._layers.items() if role != "shell"],
-        )
+        kinds = napari.layers.Image | napari.layers.Labels
+        volumes = {role: each for role, each in self._layers.items() if isinstance(each, kinds)}
+        atlas, layers = self._workspace.shown_atlas, list(volumes.values())
         if (
             atlas is None
             or not layers
@@ -73,7 +72,7 @@ class Pointer:
             return None
         shown = [
             (each.data > 0, 1) if role == DOMINANT else (each.data, each.contrast_limits[1])
-            for role, each in self._layers.items()
-            if each.visible and role not in ("labels", "shell", "region")
+            for role, each in volumes.items()
+            if each.visible and role not in ("labels", "region")
         ]
         return brightest_on_ray(start, end, shown, atlas.mask)

@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,10 @@ import numpy as np
 
 from cytoatlas.arrays import Floats, read_only
 from cytoatlas.data.aliases import Aliases
-from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.grid import Grid
-from cytoatlas.data.regions import Ontology, Region
 from cytoatlas.data.source import Source
-from cytoatlas.density.problem import Unopened
+from cytoatlas.density.problem import open_expression
 from cytoatlas.engine.runner import Runner, spans
 from cytoatlas.errors import InputError, check_kind
 from cytoatlas.io import chunked_rows as layout
@@ -32,6 +30,7 @@ from cytoatlas.io.files import (
     source_of,
 )
 from cytoatlas.io.memory import require_memory, spare_memory
+from cytoatlas.io.stored_values import describe_regions, saved_annotation
 from cytoatlas.io.volume_file import MAX_VOXELS
 
 FORMAT = 1
@@ -70,8 +69,7 @@ def write_atlas(
     check_kind("atlas", atlas, Atlas, "read_atlas")
     runner, path = runner or Runner(), as_path(path)
     check_destination(path, overwrite=overwrite)
-    if isinstance(atlas.expression, Unopened):
-        atlas.expression.open(runner)
+    open_expression(atlas, runner)
     with _replacing(path) as draft:
         group = zarr.open_group(draft, mode="w", zarr_format=3)
         _write_expression(group, atlas, f"Writing {path.name}", runner)
@@ -127,11 +125,8 @@ def _open(path: Path) -> tuple[Atlas, ChunkedRows]:
     grid = Grid(mask.shape, np.array(about["affine"], np.float64), about.get("placed"))
     annotation = aliases = None
     if labelled := about.get("annotation"):
-        regions = Ontology(
-            (Region(**row) for row in labelled["regions"]), labelled["regions_label"]
-        )
         source = _source(Source(labelled["label"]), labelled)
-        annotation = Annotation(group["labels"][:], grid, regions, source)
+        annotation = saved_annotation(labelled, group["labels"][:], grid, source)
     if "aliases" in group:
         aliases = Aliases(**json.loads(group["aliases"][:].tobytes()))
     source = _source(source_of(expression=path), about)
@@ -149,8 +144,7 @@ def _description(atlas: Atlas) -> dict[str, Any]:
     if (annotation := atlas.annotation) is not None:
         about["annotation"] = {
             "label": annotation.source.label,
-            "regions": [asdict(region) for region in annotation.regions.values()],
-            "regions_label": annotation.regions.label,
+            **describe_regions(annotation),
             **{name: getattr(annotation.source, name) for name in _ABOUT},
         }
     return about

@@ -131,7 +131,7 @@ def save_with_tables(
 
     def write_beside(draft: Path) -> None:
         if isinstance(assessment := study.of_all_types(result), study.Analysis):
-            tables, simulated = dict(assessment.tables()), False
+            tables, simulated = dict(assessment.tables()), getattr(result, "simulated", False)
         else:
             tables = _fit_tables(assessment, as_path(folder), level)
             simulated = assessment.fit.simulated

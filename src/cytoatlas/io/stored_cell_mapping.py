@@ -15,7 +15,7 @@ from cytoatlas.data.matrices import InMemory
 from cytoatlas.errors import InputError
 from cytoatlas.io.archive import Arrays, read_archive, write_archive
 from cytoatlas.io.files import PathLike
-from cytoatlas.io.stored_fit import _atlas, _source, _with_tuples
+from cytoatlas.io.stored_values import describe_atlas, saved_atlas, saved_source, with_tuples
 from cytoatlas.mapping.binary import BinaryAtlas
 from cytoatlas.mapping.counts import SharedCounts
 from cytoatlas.mapping.levels import Thresholds
@@ -35,20 +35,17 @@ class _NotSaved:
 
 def write(mapping: CellMapping, path: Path) -> None:
     """Write the placements, the binary atlas, and the cells' counts of the shared genes."""
-    atlas, cells, annotation = mapping.atlas, mapping.cells, mapping.atlas.annotation
+    atlas, cells = mapping.atlas, mapping.cells
+    description, arrays = describe_atlas(atlas, mapping.binary.hash)
     counts = cells.select(mapping.counts.columns)
-    description: dict[str, Any] = {
+    description |= {
         "hash": mapping.hash,
         "settings": asdict(mapping.settings),
         "genes": mapping.genes,
         "match": asdict(mapping.match),
         "cells": {"names": cells.names, "source": asdict(cells.source) | {"gene_ids": {}}},
-        "atlas": {"genes": atlas.genes, "hash": mapping.binary.hash, "placed": atlas.grid.placed},
     }
-    description["atlas"]["source"] = asdict(atlas.source)
-    arrays: dict[str, Any] = {
-        "mask": atlas.mask,
-        "affine": atlas.grid.affine,
+    arrays |= {
         "counts": counts.data,
         "count_genes": counts.indices,
         "count_starts": counts.indptr,
@@ -65,25 +62,20 @@ def write(mapping: CellMapping, path: Path) -> None:
         description["annotations"].append([str(name), values])
     if isinstance(atlas, TableAtlas):
         arrays["coordinates"], description["unit_um"] = atlas.coordinates, atlas.unit_um
-    if annotation is not None:
-        arrays["labels"], regions = annotation.labels, annotation.regions
-        description["annotation"] = {"source": asdict(annotation.source)}
-        description["annotation"]["regions"] = list(map(asdict, regions.values()))
-        description["annotation"]["regions_label"] = regions.label
     write_archive(path, description, arrays)
 
 
 def read(path: Path, _expression: PathLike | Atlas | None = None) -> CellMapping:
     """Read a mapping. Its atlas has anatomy, and no expression beyond ``mapping.binary``."""
     with read_archive(path) as (description, arrays):
-        atlas = replace(_atlas(description, arrays), expression=_NotSaved())
+        atlas = replace(saved_atlas(description, arrays), expression=_NotSaved())
         if "coordinates" in arrays:
             table = {"coordinates": arrays["coordinates"], "unit_um": description["unit_um"]}
             parts = atlas.expression, atlas.genes, atlas.mask, atlas.grid, None, atlas.source
             atlas = TableAtlas(*parts, atlas.hash, **table)
         binary = BinaryAtlas(tuple(description["genes"]), *(arrays[name] for name in _BINARY))
         settings, cells = (
-            Settings(**_with_tuples(description["settings"])),
+            Settings(**with_tuples(description["settings"])),
             _cells(description, arrays),
         )
         scoring = Scoring(
@@ -111,7 +103,9 @@ def _cells(description: dict[str, Any], arrays: Arrays) -> Cells:
     for number, (name, values) in enumerate(description["annotations"]):
         saved = arrays[f"annotation_{number}"]
         annotations[name] = saved if values is None else pd.Categorical.from_codes(saved, values)
-    return Cells.checked(InMemory(counts), names, genes, annotations, _source(description["cells"]))
+    return Cells.checked(
+        InMemory(counts), names, genes, annotations, saved_source(description["cells"])
+    )
 
 
 def _plain(column: "pd.Series[Any]") -> tuple[list[str] | None, Any]:

@@ -3,34 +3,30 @@
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from cytoatlas.arrays import read_only
-from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import GeneMatch
-from cytoatlas.data.grid import Grid
 from cytoatlas.data.panel import Panel
-from cytoatlas.data.regions import Ontology, Region
-from cytoatlas.data.source import Source
 from cytoatlas.density.calibration import Calibration
 from cytoatlas.density.problem import Problem, Settings
 from cytoatlas.density.result import Fit
-from cytoatlas.io.archive import Arrays, read_archive, write_archive
+from cytoatlas.io.archive import read_archive, write_archive
 from cytoatlas.io.files import PathLike, as_path
 from cytoatlas.io.stored_expression import StoredExpression, changed_expression
+from cytoatlas.io.stored_values import describe_atlas, saved_atlas, saved_source, with_tuples
 
 _ABOUT_PANEL = ("tissue", "origins", "cell_counts", "taxonomy")
 
 
 def write_fit(fit: Fit, path: Path) -> None:
     """Write a completed fit: all that is needed to view it."""
-    atlas, panel, annotation = fit.atlas, fit.panel, fit.atlas.annotation
-    calibration = fit.problem.calibration
-    description: dict[str, Any] = {
+    panel, calibration = fit.panel, fit.problem.calibration
+    description, arrays = describe_atlas(fit.atlas, fit.atlas.hash)
+    description |= {
         "written_by": version("napari-cytoatlas"),
         "hash": fit.hash,
         "settings": asdict(fit.settings),
@@ -38,12 +34,6 @@ def write_fit(fit: Fit, path: Path) -> None:
         "derived": list(fit.derived),
         "calibration": {name: getattr(calibration, name) for name in ("floor", "base", "to_cpm")},
         "match": asdict(fit.match),
-        "atlas": {
-            "genes": atlas.genes,
-            "hash": atlas.hash,
-            "placed": atlas.grid.placed,
-            "source": asdict(atlas.source),
-        },
         "panel": {
             "types": panel.types,
             "genes": panel.genes,
@@ -53,9 +43,7 @@ def write_fit(fit: Fit, path: Path) -> None:
             "source": asdict(panel.source),
         },
     }
-    arrays: dict[str, Any] = {
-        "mask": atlas.mask,
-        "affine": atlas.grid.affine,
+    arrays |= {
         "profiles": panel.profiles,
         "fitted": fit.fitted,
         "density_values": fit.density.data,
@@ -66,25 +54,18 @@ def write_fit(fit: Fit, path: Path) -> None:
     }
     if calibration.weights is not None:
         arrays["weights"] = calibration.weights
-    if annotation is not None:
-        arrays["labels"] = annotation.labels
-        description["annotation"] = {
-            "regions": [asdict(region) for region in annotation.regions.values()],
-            "regions_label": annotation.regions.label,
-            "source": asdict(annotation.source),
-        }
     write_archive(path, description, arrays)
 
 
 def read_fit(path: Path, expression: PathLike | Atlas | None) -> Fit:
     """Read a fit. `expression` replaces the place that was saved for it."""
     with read_archive(path) as (description, arrays):
-        atlas = _with_expression(_atlas(description, arrays), expression)
+        atlas = _with_expression(saved_atlas(description, arrays), expression)
         saved = description["panel"]
         names = tuple(saved["types"]), tuple(saved["genes"])
-        profiles, about = read_only(arrays["profiles"]), _with_tuples(saved["about"])
-        panel = Panel(profiles, *names, saved["scale"], _source(saved), **about)
-        settings = Settings(**_with_tuples(description["settings"]))
+        profiles, about = read_only(arrays["profiles"]), with_tuples(saved["about"])
+        panel = Panel(profiles, *names, saved["scale"], saved_source(saved), **about)
+        settings = Settings(**with_tuples(description["settings"]))
         match = GeneMatch(**description["match"])
         weights = arrays.get("weights")
         kept = Calibration(arrays["background"], **description["calibration"], weights=weights)
@@ -96,21 +77,6 @@ def read_fit(path: Path, expression: PathLike | Atlas | None) -> Fit:
         return Fit(problem, density, arrays["fitted"], derived)
 
 
-def _atlas(description: dict[str, Any], arrays: Arrays) -> Atlas:
-    saved, mask = description["atlas"], read_only(arrays["mask"])
-    grid = Grid(mask.shape, arrays["affine"], saved["placed"])
-    annotation = None
-    if labelled := description.get("annotation"):
-        regions = Ontology(
-            (Region(**row) for row in labelled["regions"]), labelled["regions_label"]
-        )
-        annotation = Annotation(arrays["labels"], grid, regions, _source(labelled))
-    nothing = np.empty((0, 0))
-    return Atlas(
-        nothing, tuple(saved["genes"]), mask, grid, annotation, _source(saved), saved["hash"]
-    )
-
-
 def _with_expression(atlas: Atlas, expression: PathLike | Atlas | None) -> Atlas:
     if isinstance(expression, Atlas):
         if expression.hash != atlas.hash:
@@ -120,11 +86,3 @@ def _with_expression(atlas: Atlas, expression: PathLike | Atlas | None) -> Atlas
         files = {**atlas.source.files, "expression": str(as_path(expression))}
         atlas = replace(atlas, source=replace(atlas.source, files=files))
     return replace(atlas, expression=StoredExpression(atlas))
-
-
-def _source(saved: dict[str, Any]) -> Source:
-    return Source(**_with_tuples(saved["source"]))
-
-
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

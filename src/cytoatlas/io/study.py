@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from importlib import import_module
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, cast, runtime_checkable
 
 import pandas as pd
 
@@ -16,13 +16,19 @@ from cytoatlas.data.atlas import Atlas
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_kind, some
+from cytoatlas.experiments.experiment import PREFIX, Experiment
 from cytoatlas.io.archive import read_archive
 from cytoatlas.io.files import PARTIAL_SUFFIX, PathLike, as_path, naming_write_faults, writing
+from cytoatlas.io.stored_experiments import read_experiments
 from cytoatlas.io.stored_fit import read_fit, write_fit
 from cytoatlas.io.stored_tests import read_test, write_test
 from cytoatlas.io.transaction import OWN_FILES, Draft, locked, transaction
 from cytoatlas.stability.assessment import KINDS, Assessment
 from cytoatlas.stability.trials import TrialResult
+
+if TYPE_CHECKING:
+    from cytoatlas.genemodels.result import GeneModels
+    from cytoatlas.mapping.result import CellMapping
 
 FORMAT = "cytoatlas study"
 VERSION = 1
@@ -76,14 +82,19 @@ class Study:
         return None if self.assessment is None else self.assessment.fit
 
     @cached_property
-    def cell_mapping(self) -> Any:
+    def cell_mapping(self) -> "CellMapping | None":
         """The mapped cells."""
-        return self._analysis("cell_mapping")
+        return cast("CellMapping | None", self._analysis("cell_mapping"))
 
     @cached_property
-    def gene_models(self) -> Any:
+    def gene_models(self) -> "GeneModels | None":
         """The gene models."""
-        return self._analysis("gene_models")
+        return cast("GeneModels | None", self._analysis("gene_models"))
+
+    @cached_property
+    def experiments(self) -> dict[str, Experiment]:
+        """The panel experiments by their kinds, from the oldest."""
+        return read_experiments(self.path, self.expression, self.fit.atlas if self.fit else None)
 
     def require_assessment(self, level: str | None = None) -> Assessment:
         """Return the fit with its tests, rolled up if a level is given. There must be one."""
@@ -179,7 +190,8 @@ def _set_aside(folder: Path, draft: Draft, names: list[str]) -> Path | None:
 
 
 def _storage(kind: str) -> Any:
-    return import_module(f"cytoatlas.io.stored_{kind}")
+    module = "experiments" if kind.startswith(PREFIX) else kind
+    return import_module(f"cytoatlas.io.stored_{module}")
 
 
 def of_all_types(result: Saveable | Analysis) -> Assessment | Analysis:

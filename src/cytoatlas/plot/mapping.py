@@ -19,7 +19,7 @@ from cytoatlas.plot.colors import DENSITY, GREY, PROBABILITY
 from cytoatlas.plot.maps import density_colors
 from cytoatlas.plot.outlines import draw_outline, outline
 from cytoatlas.plot.plate import Plate
-from cytoatlas.plot.projections import _project
+from cytoatlas.plot.projections import project
 from cytoatlas.plot.text import shortened
 from cytoatlas.plot.views import VIEWS, View
 
@@ -119,7 +119,7 @@ def cell_scores(mapping: CellMapping, cell: CellKey) -> Figure:
     colors = ScalarMappable(Normalize(*score_limits(volume)), DENSITY)
     best = mapping.space.indices[voxel] * drawn.grid.voxel_size / 1000
     for panel, view in enumerate(views):
-        _project(plate, panel, volume, drawn, view, colors)
+        project(plate, panel, volume, drawn, view, colors)
         if voxel >= 0:
             ring = {"marker": "o", "fillstyle": "none", "color": "#00b0f0", "markersize": 7}
             plate.panels[panel].plot(best[view.across], best[view.down], **ring)  # type: ignore[arg-type]
@@ -142,7 +142,7 @@ def pooled_cells(mapping: CellMapping, by: str, value: object, fit: Fit | None =
     plate, views = _plate(mapping, f"{value}: {members.sum():,} cells", rows=len(maps))
     for row, (unit, colors) in enumerate(scales.items()):
         for column, view in enumerate(views):
-            _project(plate, 3 * row + column, *maps[row], view, colors)
+            project(plate, 3 * row + column, *maps[row], view, colors)
         plate.add_color_bar(colors, unit)
     plate.note += "Maximum projections of the cells' mean score"
     plate.note += "." if fit is None else " (above), and of the type's fitted density (below)."

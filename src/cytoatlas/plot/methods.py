@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from cytoatlas.density.calibration import DETECTION_CPM, SHARED_PART
+from cytoatlas.density.calibration import DETECTION_CPM, shared_part
 from cytoatlas.density.preparation import FLOOR_PERCENTILE
 from cytoatlas.density.result import Fit
 from cytoatlas.stability import verdicts
@@ -68,7 +68,9 @@ def methods(assessment: Assessment) -> tuple[str, list[str]]:
             "than with shuffled names, a map was called reliable if the two halves' maps "
             f"correlated at a mean r ≥ {verdicts.RELIABLE_AGREEMENT:g} and at least "
             f"{verdicts.RELIABLE_KEPT:.0%} of its density had a probability ≥ {THRESHOLDS[0]:g} of "
-            "being found by one half given the other, and otherwise partly reliable if "
+            "being found by one half given the other, and its signal reached "
+            f"{verdicts.RELIABLE_STRENGTH:.0%} of the median voxel's; and otherwise "
+            "partly reliable if "
             f"r ≥ {verdicts.PARTLY_AGREEMENT:g}."
         )
     return " ".join(filter(None, sentences)), references
@@ -96,7 +98,8 @@ def _preparation(fit: Fit) -> str:
         scale = "converted to log2(1 + CPM)" if fit.panel.scale == "counts" else "on a log scale"
         less = ", less their smallest entry" * fit.settings.offset
         return f"Profiles were {scale}{less}, and missing measurements were left out."
-    less = f", less {SHARED_PART:.0%} of each gene's mean over types" * fit.settings.offset
+    part = shared_part(len(fit.whole.types))
+    less = f", less {part:.0%} of each gene's mean over types" * fit.settings.offset
     return (
         "Expression was taken to its cube root, interpolated across missing sections, smoothed "
         f"between similar neighbouring voxels, and reduced by each gene's {FLOOR_PERCENTILE}th "

@@ -29,7 +29,7 @@ def density(fit: Fit, cell_type: str | int) -> Figure:
     plate = Plate(title_for(fit, type_name(fit, cell_type)), fit.atlas.grid, VIEWS, columns=3)
     colors = density_colors(volume)
     for panel, view in enumerate(VIEWS):
-        _project(plate, panel, volume, fit.atlas, view, colors)
+        project(plate, panel, volume, fit.atlas, view, colors)
     plate.add_color_bar(colors, UNITS["density"])
     plate.note = _NOTE + " The fit gives this type no density." * (not (volume > 0).any())
     return plate.set_width()
@@ -54,7 +54,7 @@ def probability(
     title = title_for(fit, type_name(fit, cell_type))
     plate = Plate(title, fit.atlas.grid, [view for view, _, _ in cells], columns=len(maps))
     for panel, (view, values, scale) in enumerate(cells):
-        _project(plate, panel, values, fit.atlas, view, scale)
+        project(plate, panel, values, fit.atlas, view, scale)
     plate.captions[: len(maps)] = maps
     plate.add_color_bar(colors, UNITS["density"])
     plate.add_color_bar(likely, "probability (0 to 1)")
@@ -83,7 +83,7 @@ def sheet(
     for panel, name in enumerate(names):
         volume = fit.volume(name)
         peak = np.fmax.reduce(volume, None, initial=0)
-        _project(plate, panel, volume / (peak or 1), fit.atlas, view, colors)
+        project(plate, panel, volume / (peak or 1), fit.atlas, view, colors)
         maximum = f"max. {peak:.3g}" if peak else "no density"
         plate.captions[panel] = f"{shortened(name, 120)}\n{maximum}"
     plate.add_color_bar(colors, "density / the type's maximum")
@@ -91,9 +91,10 @@ def sheet(
     return plate.set_width(PAGE_WIDTH_MM * columns / _SHEET_COLUMNS)
 
 
-def _project(
+def project(
     plate: Plate, panel: int, volume: Floats, atlas: Atlas, view: View, colors: ScalarMappable
 ) -> None:
+    """Draw a volume's projection in one panel of a plate."""
     axes, extent = plate.panels[panel], view.extent(atlas.grid)
     brain = view.turned(atlas.mask).max(axis=0)
     draw_map(plate, axes, np.fmax.reduce(view.turned(volume)), brain, extent, colors)

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ from cytoatlas.density.rankings import type_table
 from cytoatlas.density.regions import region_table
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
+from cytoatlas.experiments.experiment import Experiment
 from cytoatlas.io.anatomy import Anatomy
 from cytoatlas.io.files import PathLike, as_path, writing
-from cytoatlas.io.study import as_assessment
+from cytoatlas.io.study import Study, as_assessment
 from cytoatlas.plot import projections, slices
+from cytoatlas.plot.experiment_pages import report_sections
 from cytoatlas.plot.methods import methods, program_version, scope
 from cytoatlas.plot.regions import heat_map
 from cytoatlas.plot.saving import render
@@ -30,9 +33,10 @@ MOST_DRAWN = 64  # types; the others are only listed
 
 
 def write_report(
-    result: Fit | Assessment,
+    result: Fit | Assessment | Study,
     path: PathLike,
     *,
+    experiments: Iterable[Experiment] = (),
     anatomy: Anatomy | None = None,
     overwrite: bool = False,
     runner: Runner | None = None,
@@ -41,11 +45,21 @@ def write_report(
 
     Parameters
     ----------
+    result
+        A study also brings its experiments, mapped cells and gene models.
+    experiments
+        Further panel experiments, for a section of their own.
     anatomy
         Finer outlines and a template for each type's sections.
     """
-    assessment, path, runner = as_assessment(result), as_path(path), runner or Runner()
-    (anatomy or Anatomy()).require_over(assessment.fit.atlas)
+    path, runner, others = as_path(path), runner or Runner(), []
+    if isinstance(result, Study):
+        assessment, others = result.assessment, _other_analyses(result)
+        experiments = [*result.experiments.values(), *experiments]
+    else:
+        assessment = as_assessment(result)
+    if assessment is not None:
+        (anatomy or Anatomy()).require_over(assessment.fit.atlas)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("cytoatlas.plot", "."),
         autoescape=True,
@@ -54,10 +68,27 @@ def write_report(
     )
     with writing(path, overwrite=overwrite) as stream:
         page = pages.get_template("report.html.jinja").render(
-            _contents(assessment, anatomy, runner)
+            {"fit": None} if assessment is None else _contents(assessment, anatomy, runner),
+            others=others,
+            experiments=report_sections(experiments, _picture, runner),
         )
         stream.write(page.encode(errors="replace"))  # a file's name need not be valid text
     return path
+
+
+def _other_analyses(study: Study) -> list[dict[str, Any]]:
+    sections: list[dict[str, Any]] = []
+    if (mapping := study.cell_mapping) is not None:
+        from cytoatlas.mapping.tables import describe
+        from cytoatlas.plot.mapping import mapped_cells
+
+        shown = _picture(mapped_cells(mapping))
+        sections.append({"title": "Single cells", "lines": describe(mapping), "picture": shown})
+    if (models := study.gene_models) is not None:
+        from cytoatlas.genemodels.description import describe_models
+
+        sections.append({"title": "Gene models", "lines": describe_models(models), "picture": None})
+    return sections
 
 
 def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -> dict[str, Any]:

@@ -35,20 +35,23 @@ class Chance(TrialResult):
         return self.rng(trial).permutation(len(self.fit.problem.genes))
 
     @staticmethod
-    def histogram(residuals: Floats) -> Floats:
+    def histogram(residuals: Floats, votes: Floats) -> Floats:
         """Count residuals, which lie from 0 to 1, in narrow bins."""
-        bins = np.minimum(residuals * _BINS, _BINS - 1).astype(np.intp)
-        return np.bincount(bins, minlength=_BINS).astype(np.float32)
+        bins = np.minimum(np.nan_to_num(residuals) * _BINS, _BINS - 1).astype(np.intp)
+        return np.bincount(bins, votes, _BINS).astype(np.float32)
 
     @cached_property
     def median_residuals(self) -> Floats:
-        """(trials,): each shuffle's median residual over the voxels with any expression."""
+        """(trials,): each shuffle's median residual over the voxels with any expression.
+
+        Under the weighted method, a voxel counts by the length of its expression.
+        """
         return read_only(np.array([_median(counts) for counts in self.tallies["histogram"]]))
 
     @cached_property
     def median_residual(self) -> float:
         """The same for the panel as it is."""
-        return _median(self.histogram(self.fit.residual[self.tallies["n_counted"] > 0]))
+        return _median(self.histogram(self.fit.residual, self.tallies["votes"]))
 
     @property
     def above_chance(self) -> float:

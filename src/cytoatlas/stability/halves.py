@@ -81,7 +81,7 @@ class SplitHalves(TrialResult):
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        fit, rows, n_fitted = self.fit, [], np.count_nonzero(self.fit.fitted)
+        fit, rows, n_fitted = self.fit, [], float(self.fit.fitted.sum())
         for column in range(len(fit.panel.types)):
             density, (first, second, both) = fit.column(column), self._counts(column)
             some = np.flatnonzero((both > 0) | (density > 0))  # the other voxels add nothing

@@ -88,7 +88,8 @@ class Overlaps(TrialResult):
         if not self.parts:
             raise InputError("Localization needs an annotation, and the atlas has none.")
         fit = self.fit
-        chosen = slice(None) if cell_type is None else [fit.type_index(cell_type)]
+        chosen = np.arange(len(fit.types))
+        chosen = chosen if cell_type is None else chosen[[fit.type_index(cell_type)]]
         counted = fit.fitted & (self.part_of_voxel >= 0)
         members = membership(self.part_of_voxel, counted, len(self.parts))
         by_trial = self.tallies["squares"][:, :, chosen]

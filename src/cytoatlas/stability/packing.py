@@ -17,7 +17,7 @@ _PARTS = (".values", ".voxels", ".starts", ".shape")
 
 def pack(tallies: Tallies) -> dict[str, NDArray[Any]]:
     """Take each sparse tally apart."""
-    arrays = {}
+    arrays: dict[str, NDArray[Any]] = {}
     for name, sums in tallies.items():
         if isinstance(sums, csc_array):
             parts = sums.data, sums.indices, sums.indptr, np.array(sums.shape)

@@ -231,7 +231,9 @@ class _ShuffleTest(Refits[Chance, _Shuffle]):
 
     def draw(self, trial: int) -> _Shuffle:
         design = Design(self.design.levels.take(self.plan.shuffle(trial), axis=1))
-        design = design if self._pilot is None else design.weighted_by(self._pilot)
+        design = (
+            design if self._pilot is None else design.weighted_by(self._pilot, Runner(threads=1))
+        )
         return design, design.solver()
 
     def tally(
@@ -240,17 +242,18 @@ class _ShuffleTest(Refits[Chance, _Shuffle]):
         values, real = _values(chunk), self._residual[rows].astype(np.float64)
         squares = np.einsum("vg,vg->v", values, values, dtype=np.float64)
         by_type = self.density[rows].astype(np.float64).T
-        counted = self.plan.fit.fitted[rows] & (squares > 0)
+        # With a floor taken off, a faint voxel is only noise, so there each counts by its signal.
+        votes = self.plan.fit.fitted[rows] * (np.sign if self._pilot is None else np.sqrt)(squares)
         n_as_good, residual_sum = np.zeros(len(rows), np.uint16), np.zeros(len(rows))
         histograms, weighted = [], []
         for trial in trials:
             residual = self._residuals(chunk, values, squares, *trial)
             n_as_good += residual <= real + 1e-6
             residual_sum += residual
-            histograms.append(self.plan.histogram(residual[counted]))
+            histograms.append(self.plan.histogram(residual, votes))
             weighted.append(by_type @ residual)
         rest: Tallies = {"n_as_good": n_as_good, "residual_sum": residual_sum}
-        rest["n_counted"] = (counted * len(weighted)).astype(np.uint16)
+        rest["votes"] = votes * len(weighted)
         return {"weighted": np.array(weighted)}, rest | {"histogram": np.array(histograms)}
 
     @staticmethod

@@ -27,7 +27,7 @@ FIRST_BATCH, LARGEST_BATCH = 24, 64
 BATCH_BYTES = 1 << 28  # for the batch's solvers
 BY_VOXEL = (
     *("density_sum", "n_fitted", "first", "second", "both"),
-    *("n_as_good", "residual_sum", "n_counted"),
+    *("n_as_good", "residual_sum", "votes"),
 )
 
 Trial = TypeVar("Trial")
@@ -175,7 +175,7 @@ def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
 def _batches(result: TrialResult) -> Iterator[range]:
     """Start small, so that a first answer comes soon, and end on no tiny batch."""
     n_types, n_genes = result.fit.problem.profiles.shape
-    affordable = max(1, BATCH_BYTES // (16 * n_types * (n_genes + 2 * min(n_types, 500))))
+    affordable = max(1, BATCH_BYTES // (16 * n_types * (2 * n_genes + n_types)))
     start, size = 0, FIRST_BATCH
     while start < result.n_requested:
         left = result.n_requested - start

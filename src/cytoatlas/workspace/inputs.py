@@ -62,7 +62,9 @@ class Inputs:
 
 def load_inputs(choice: Choice, loaded: Inputs | None, runner: Runner) -> Inputs:
     """Read the chosen files, keeping what was `loaded` from the same, unchanged files."""
-    if loaded and loaded.are_current(choice, ["panel"]) and loaded.choice.options == choice.options:
+    is_changed = loaded and choice.path("panel") and "changes" in loaded.panel.source.options
+    is_same = loaded and loaded.choice.options == choice.options and not is_changed
+    if loaded and is_same and loaded.are_current(choice, ["panel"]):
         panel = loaded.panel
     elif choice.path("panel"):
         panel = choose_panel(choice.path("panel"), runner, **choice.options)
@@ -70,7 +72,8 @@ def load_inputs(choice: Choice, loaded: Inputs | None, runner: Runner) -> Inputs
         raise InputError("Choose a panel: cells with their types, or a table of means.")
     if (tissue := as_tissue(choice.tissue or None)) != tuple(map(str, panel.tissue)):
         panel = replace(panel, tissue=tissue)
-    if loaded and loaded.are_current(choice, ATLAS_FILES):
+    is_bare = loaded is not None and loaded.atlas.source.options.get("published")
+    if loaded and not is_bare and loaded.are_current(choice, ATLAS_FILES):
         return Inputs(loaded.atlas, panel)
     expression, genes, annotation, regions, aliases = (choice.path(r) or None for r in ATLAS_FILES)
     return Inputs(choose_atlas(expression, genes, annotation, regions, aliases, runner), panel)

@@ -133,7 +133,7 @@ class Workspace:
 
     def set_inputs(self, inputs: Inputs) -> None:
         """Take newly loaded inputs. An earlier fit stays, and counts as stale."""
-        self.inputs = inputs
+        self.inputs, self.offered_panel = inputs, ""
         self.inputs_changed.emit()
 
     def set_fit(self, ready: ReadyFit) -> None:
@@ -143,7 +143,7 @@ class Workspace:
             self.gene = None
         self.ready, self.inputs = ready, Inputs(fit.atlas, fit.whole.panel)
         self.pinned = {name: c for name, c in self.pinned.items() if name in fit.panel.types}
-        self.voxel = None
+        self.voxel, self.offered_panel = None, ""
         if self.selected_type not in fit.panel.types:
             self.selected_type = fit.leading_type
         if not self.can_show(self.map_name):

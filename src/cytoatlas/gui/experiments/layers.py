@@ -125,7 +125,7 @@ def _change_spec(
     """Describe the rises or the falls, on one scale."""
     volume, name = sign * change(), f"{what} {'rise' if sign > 0 else 'fall'}"
     spec = _spec(result, volume.clip(min=0), name, float(np.nanmax(np.abs(volume))))
-    return looks._in_one_hue(spec, _GAIN_COLOR if sign > 0 else _LOSS_COLOR)
+    return looks.in_one_hue(spec, _GAIN_COLOR if sign > 0 else _LOSS_COLOR)
 
 
 def _unexplained_spec(result: Lacking) -> looks.LayerSpec:

@@ -29,6 +29,7 @@ from cytoatlas.gui.parts import (
     stack,
     typed_path,
 )
+from cytoatlas.gui.scheduler_field import SchedulerField
 from cytoatlas.io.covariates import read_with_covariates
 from cytoatlas.io.files import as_path, stamp
 from cytoatlas.workspace.gene_models import GeneModelState, ReadyModels
@@ -67,7 +68,9 @@ class FitTab(QWidget):
         self.atlas_button.setToolTip("Fit a 3D surface to this gene's voxels")
 
         self._files = form(self.cells, self.covariates, self.genes)
-        self._options = form(self.sigma, self.zero, self.criterion, self.layer, self.unit)
+        self._options = form(
+            self.sigma, self.zero, self.criterion, self.layer, self.unit, SchedulerField(workspace)
+        )
         more = QWidget()
         stack(more, self._options.native, row(self.atlas_gene, self.atlas_button))
         stack(self, self._files.native, self.model, self.fit_button, advanced(more))

@@ -65,7 +65,7 @@ def _points_spec(ready: ReadyCells, with_unmapped: bool) -> looks.LayerSpec:
     cells, points = cells[kept], points[kept]
     size = max(atlas.mask.shape) / 66 * np.clip((2000 / max(len(cells), 1)) ** 0.3, 0.35, 1)
     name = f"Cells by {ready.by.removeprefix('mapped_')}"
-    settings = looks._placed(atlas.grid, name, mapping.simulated) | {
+    settings = looks.placed(atlas.grid, name, mapping.simulated) | {
         "face_color": ready.colors.rgba[cells] if len(cells) else "white",
         "size": np.where(mapping.placed.level[cells] == UNMAPPED, size / 2, size),
         "border_width": 0,

@@ -9,6 +9,7 @@ from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.parts import advanced, file_field, form, plain_label, row, stack, typed_path
+from cytoatlas.gui.scheduler_field import SchedulerField
 from cytoatlas.io.sample import sample_paths
 from cytoatlas.io.sides import GenesIn
 from cytoatlas.mapping import tables
@@ -45,9 +46,10 @@ class MapTab(QWidget):
 
         files, rest, buttons = list(self.files.values()), QWidget(), QHBoxLayout()
         scoring = self.method, self.threshold, self.min_voxels, self.levels, self.seed
+        scheduler = SchedulerField(workspace)
         self._forms = (
             form(*files[:3]),
-            form(*scoring, *files[3:], self.unit, self.layer, self.genes_in),
+            form(*scoring, *files[3:], self.unit, self.layer, self.genes_in, scheduler),
             form(self.strictness, self.cutoffs),
         )
         preview = row(self.gene.native, self.preview_button)

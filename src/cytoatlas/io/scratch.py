@@ -1,0 +1,77 @@
+"""Room on disk for what is made from an atlas that is too large for memory."""
+
+import secrets
+import weakref
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import BaseFileLock, FileLock, Timeout
+
+from cytoatlas.arrays import Floats
+from cytoatlas.errors import InputError
+from cytoatlas.io.downloads.cache import cache_folder
+from cytoatlas.io.files import naming_write_faults
+
+
+@dataclass(frozen=True, eq=False)
+class Scratch:
+    """(voxels, genes) of float32 in one file, written by blocks of genes and read by rows."""
+
+    path: Path
+    n_voxels: int
+    blocks: tuple[slice, ...]
+
+    @classmethod
+    def create(cls, n_voxels: int, blocks: list[slice]) -> "Scratch":
+        """Make a file that lasts as long as this object, and remove any that a crash left."""
+        folder = cache_folder() / "scratch"
+        with naming_write_faults(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            for old in folder.glob("*.float32"):
+                with suppress(Timeout):
+                    _remove(old, _lock(old))
+            scratch = cls(folder / f"{secrets.token_hex(8)}.float32", n_voxels, tuple(blocks))
+            weakref.finalize(scratch, _remove, scratch.path, _lock(scratch.path))
+            scratch.path.touch()
+        return scratch
+
+    def write(self, genes: slice, values: Floats) -> None:
+        """Store one of `blocks`."""
+        with naming_write_faults(self.path), self.path.open("r+b") as file:
+            file.seek(4 * self.n_voxels * genes.start)
+            file.write(np.ascontiguousarray(values).data)
+
+    def __getitem__(self, rows: Any, /) -> Floats:
+        numbers = np.arange(*rows.indices(self.n_voxels)) if isinstance(rows, slice) else rows
+        result = np.empty((len(numbers), self.blocks[-1].stop), np.float32)
+        first, count = int(numbers[0]), int(numbers[-1] - numbers[0] + 1)
+        wanted = slice(None) if count == len(numbers) else numbers - first
+        try:
+            with self.path.open("rb") as file:
+                for genes in self.blocks:
+                    block = np.empty((count, genes.stop - genes.start), np.float32)
+                    file.seek(4 * (self.n_voxels * genes.start + first * block.shape[1]))
+                    if file.readinto(block.data) < block.nbytes:
+                        raise OSError("it is cut short")
+                    result[:, genes] = block[wanted]
+        except OSError as error:
+            raise InputError(
+                f"The prepared expression in {self.path} cannot be read ({error}). On a cluster, "
+                "set CYTOATLAS_CACHE to a folder that all machines share."
+            ) from None
+        return result
+
+
+def _lock(path: Path) -> BaseFileLock:
+    lock = FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
+    lock.acquire()
+    return lock
+
+
+def _remove(path: Path, lock: BaseFileLock) -> None:
+    path.unlink(missing_ok=True)
+    lock.release()
+    path.with_suffix(".lock").unlink(missing_ok=True)
