@@ -94,7 +94,7 @@ def test_a_study_of_each_format_opens_whole(version, tmp_path):
         "type_table.csv": ca.type_table(study.fit),
         "gene_table.csv": ca.gene_table(study.fit),
     }.items():
-        saved = pd.read_csv(folder / name).select_dtypes("number")
+        saved = pd.read_csv(folder / name).select_dtypes("number").dropna(axis=1, how="all")
         found = table.reset_index()[saved.columns].astype(float)
         np.testing.assert_allclose(found, saved, rtol=1e-5, atol=1e-9, err_msg=name)
     assert study.cell_mapping.scores("c0").shape == (48,)

@@ -9,4 +9,7 @@ def awkward_fit(phantom):
     text = phantom.paths["regions"].read_text()
     phantom.paths["regions"].write_text(text.replace("OLF,Olfactory areas", "OLF,<b>$r^$</b>"))
     names = ["$a^$ <i>x</i>", "../x", "..\\x"]
-    return ca.fit(phantom.atlas(), ca.Panel.from_matrix(phantom.profiles, names, phantom.genes))
+    return ca.fit(
+        phantom.atlas(),
+        ca.Panel.from_matrix(phantom.profiles, names, phantom.genes, tissue="whole brain"),
+    )

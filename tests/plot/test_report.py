@@ -25,7 +25,8 @@ def test_the_report_has_the_tables_numbers_and_says_what_was_run(phantom, tmp_pa
     tested = ca.assess(fit, seed=7, n_trials=21)
     runner = ca.Runner(progress=stages.append)
     page = unescape(ca.write_report(tested, tmp_path / "r.html", runner=runner).read_text("utf-8"))
-    assert [(s.done, s.total) for s in stages[-4:]] == [(done, 3) for done in range(4)]
+    drawing = [(s.done, s.total) for s in stages if s.stage == "Drawing the report"]
+    assert drawing == [(done, 3) for done in range(4)]
     section = page.split("<section")[1]
     assert tested.verdicts.loc["Left front", "reason"] in section
     table = ca.region_table(fit, level="major", types=["Left front"]).dropna().sort_values("rank")

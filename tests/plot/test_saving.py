@@ -28,7 +28,9 @@ def test_each_format_has_exactly_the_size_asked_for_and_keeps_its_text(phantom, 
         assert image.size == (2008, 1417)
     points, root = np.array([85, 60]) / 25.4 * 72, ET.parse(svg).getroot()
     np.testing.assert_allclose([float(root.get(s)[:-2]) for s in ("width", "height")], points)
-    assert {"Left front", "L", "R", "density (arbitrary units)"} <= set(svg_texts(svg))
+    assert {"Left front (whole-brain panel assumed)", "L", "R", "density (arbitrary units)"} <= set(
+        svg_texts(svg)
+    )
     box = re.search(rb"/MediaBox \[ 0 0 (\S+) (\S+) \]", pdf.read_bytes()).groups()
     np.testing.assert_allclose([float(side) for side in box], points)
     assert b"/CIDFontType2" in pdf.read_bytes()

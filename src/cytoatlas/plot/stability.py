@@ -73,7 +73,7 @@ def localization(result: Overlaps, cell_type: str, *, axes: Axes | None = None) 
     axes.bar(places, table["localization"], color=BLUE, label="fit")
     spread = table["median"] - table["lower_quartile"], table["upper_quartile"] - table["median"]
     style = {"color": ORANGE, "markersize": 3, "capsize": 2, "label": "trials' quartiles"}
-    axes.errorbar(places, table["median"], spread, fmt="o", **style)  # type: ignore[arg-type]
+    axes.errorbar(places, table["median"], np.array(spread), fmt="o", **style)  # type: ignore[arg-type]
     acronyms = [shortened(acronym, 8) for acronym in table["acronym"]]
     axes.set_xticks(places, acronyms, rotation=90, parse_math=False)
     axes.set(ylim=(0, 1.03), ylabel="localization")
