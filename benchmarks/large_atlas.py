@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import print_table, seconds
+from timing import peak_memory, print_table, seconds
 
 import cytoatlas as ca
 from cytoatlas.arrays import Floats
@@ -99,15 +99,9 @@ def _measure(path: Path, rounds: int) -> dict[str, float]:
         "open and fit, from the disk, s": statistics.median(from_disk() for _ in range(rounds)),
         "the same, from the page cache, s": statistics.median(seconds(fit) for _ in range(rounds)),
         "read all in blocks of 32 genes, s": seconds(by_genes),
-        "peak memory, GB": _peak_memory() / 1e9,
+        "peak memory, GB": peak_memory() / 1e9,
         "total": float(fits[0].density.data.sum(dtype=np.float64)),
     }
-
-
-def _peak_memory() -> int:
-    """Read the peak from /proc, since ru_maxrss starts at the parent's."""
-    status = Path("/proc/self/status").read_text()
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
 def _forget(path: Path) -> None:

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 import numpy as np
+from responses import response, wait
 from timing import print_table
-from viewer import response, wait
 
 import cytoatlas as ca
 from cytoatlas.simulation.anatomy import simulated_annotation

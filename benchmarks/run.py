@@ -7,7 +7,7 @@ from timing import machine
 
 SUITES = (
     *("solver", "large_panel", "large_atlas", "trials", "cluster", "cell_means", "cell_mapping"),
-    *("gene_models", "experiments", "interfaces", "pointing", "accuracy", "verdicts"),
+    *("gene_models", "experiments", "everything", "responses", "pointing", "accuracy", "verdicts"),
 )
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import platform
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 
@@ -36,3 +37,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 def machine() -> str:
     """Describe where the figures come from."""
     return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+
+
+def peak_memory(*, reset: bool = False) -> int:
+    """Return this process's peak in bytes. It reads /proc: ru_maxrss starts at the parent's."""
+    status = Path("/proc/self/status").read_text()
+    if reset:
+        Path("/proc/self/clear_refs").write_text("5")
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])

@@ -270,15 +270,15 @@ def check_destination(folder: PathLike) -> Path:
     """Refuse a place to save in that holds anything other than a study."""
     folder = as_path(folder)
     with naming_write_faults(folder):
+        # Listed first, so that another writer's new study is not taken for clutter.
+        names = sorted(entry.name for entry in folder.iterdir()) if folder.is_dir() else []
         if is_study(folder):
             _check_version(folder)
-        elif folder.is_dir():
-            names = sorted(entry.name for entry in folder.iterdir())
-            if others := [n for n in names if n not in _CLUTTER and not n.endswith(PARTIAL_SUFFIX)]:
-                raise InputError(
-                    f"{folder} holds something other than a study ({some(others, 3)}). "
-                    "Choose a new or empty folder."
-                )
+        elif others := [n for n in names if n not in _CLUTTER and not n.endswith(PARTIAL_SUFFIX)]:
+            raise InputError(
+                f"{folder} holds something other than a study ({some(others, 3)}). "
+                "Choose a new or empty folder."
+            )
         elif files := [place for place in (folder, *folder.parents) if place.is_file()]:
             raise InputError(f"{files[0]} is a file, but a study needs a folder there.")
     return folder

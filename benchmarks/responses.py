@@ -1,21 +1,20 @@
-"""Time a fresh viewer on the given files. Its window stays hidden, which leaves drawing out."""
+"""How soon the viewer answers while it works. Its window is hidden, which leaves drawing out."""
 
-import json
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import napari
 import numpy as np
 from qtpy.QtCore import QEventLoop, QThreadPool, QTimer
-from timing import seconds
+from timing import print_table, seconds
 
 from cytoatlas.gui.dock import MainDock
-
-ROLES = ("expression", "genes", "annotation", "regions", "panel")
 
 
 def wait(busy: Callable[[], bool]) -> tuple[float, float]:
@@ -48,31 +47,33 @@ def cancel_time(dock: MainDock, start: Callable[[], None], delay: float) -> floa
     return wait(lambda: QThreadPool.globalInstance().activeThreadCount() > 0)[0]
 
 
-def measure(paths: list[str]) -> dict[str, float]:
+def measure(folder: Path) -> dict[str, float]:
     """Return seconds by what was timed."""
     viewer, times = napari.Viewer(show=False), {}
     dock = viewer.window.add_plugin_dock_widget("napari-cytoatlas", "Cell-type maps")[1]
-    for field, path in zip(ROLES, paths, strict=True):
-        dock.data.files[field].value = path
-    dock.data.panel.tissue.value = "whole brain"
-    for button in (dock.data.fit_button, dock.trust.assess_button):
+    data, expression = dock.data, folder / "atlas.zarr"
+    data.files["expression"].value, data.panel.file.value = expression, folder / "cells.h5ad"
+    data.panel.tissue.value, dock.trust.trials.value = "whole brain", 24
+    wait(lambda: dock.jobs.is_busy)
+    for button in (data.fit_button, dock.trust.assess_button):
         button.click()
-        whole, hold = wait(lambda: dock.jobs.is_busy or not dock.scene.is_settled)
-        times[f"viewer: {button.text()}"], times[f"longest hold during {button.text()}"] = (
-            whole,
-            hold,
-        )
+        hold = wait(lambda: dock.jobs.is_busy or not dock.scene.is_settled)[1]
+        times[f"longest hold of the event loop during {button.text()}"] = hold
     assert dock.workspace.assessment.noise is not None, dock.jobs.message.text()
     times["moving the threshold"] = response(dock, dock.trust.threshold.setValue, range(50, 70))
 
     waits = [cancel_time(dock, dock.trust.assess_button.click, delay) for delay in (0.05, 0.5, 2)]
-    expression = Path(paths[0])  # another spelling makes Fit read it again
-    dock.data.files["expression"].value = expression.parent / ".." / Path(*expression.parts[-2:])
-    waits += [cancel_time(dock, dock.data.fit_button.click, delay) for delay in (0.02, 0.1, 0.3)]
+    data.files["expression"].value = expression / ".." / expression.name  # which is read again
+    waits += [cancel_time(dock, data.fit_button.click, delay) for delay in (0.02, 0.3, 0.8)]
     times["Cancel, until the worker is idle"] = max(waits)
     viewer.close()
     return times
 
 
-if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1:])))
+def main(_rounds: int) -> None:
+    """Print the table."""
+    with TemporaryDirectory() as folder:
+        writer = Path(__file__).with_name("inputs.py")
+        subprocess.run([sys.executable, writer, "usual", folder], check=True)
+        rows = [[name, f"{1000 * time:.0f} ms"] for name, time in measure(Path(folder)).items()]
+    print_table(["the viewer, at the usual size", "time"], rows)
