@@ -7,13 +7,14 @@ import numpy as np
 
 from cytoatlas.engine.runner import Runner, one_blas_thread, spans
 from cytoatlas.errors import InputError, check_choice
+from cytoatlas.genemodels.estimates import STATUSES, Estimates, identity_of
 from cytoatlas.genemodels.families import Family, FamilyName, family_named
 from cytoatlas.genemodels.formula import Formula, columns_read, parse_formula
 from cytoatlas.genemodels.inputs import TOTAL, Counts, require_columns
 from cytoatlas.genemodels.knots import Knots
 from cytoatlas.genemodels.model import Model
 from cytoatlas.genemodels.responses import Genes, Responses
-from cytoatlas.genemodels.result import STATUSES, Estimates, GeneModels, identity_of
+from cytoatlas.genemodels.result import GeneModels
 
 CRITERIA = ("auto", "reml", "freml", "ubre", "gcv")
 _MOST_GENES = 25

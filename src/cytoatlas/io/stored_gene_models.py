@@ -8,12 +8,13 @@ import pandas as pd
 from scipy import sparse
 
 from cytoatlas.data.source import Source
+from cytoatlas.genemodels.estimates import Estimates
 from cytoatlas.genemodels.families import FAMILIES
 from cytoatlas.genemodels.formula import parse_formula
 from cytoatlas.genemodels.model import Model
 from cytoatlas.genemodels.predictor import Predictor
 from cytoatlas.genemodels.responses import Responses
-from cytoatlas.genemodels.result import Estimates, GeneModels
+from cytoatlas.genemodels.result import GeneModels
 from cytoatlas.genemodels.splines import Basis
 from cytoatlas.io.archive import Arrays, read_archive, write_archive
 
