@@ -44,3 +44,9 @@ def take_columns(matrix: Floats, columns: Ints) -> Floats:
 def spread_over(count: int, most: int) -> Ints:
     """Return up to `most` evenly spaced positions among `count`."""
     return np.arange(count) if count <= most else np.arange(most) * count // most
+
+
+def reciprocal(values: Floats) -> Floats:
+    """Return one over each value, and 0 where it is not positive."""
+    result: Floats = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+    return result

@@ -32,7 +32,7 @@ class Judgement(NamedTuple):
 def judge(matrix: Matrix, stated_base: float | None = None, scale: Scale = "auto") -> Judgement:
     """Judge a matrix by blocks from its start to its end. `stated_base` is the file's own word."""
     spans = matrix.spans()
-    blocks = [matrix.block(spans[i]) for i in _spread(len(spans), _BLOCKS)]
+    blocks = [matrix.block(spans[i]) for i in _first_to_last(len(spans), _BLOCKS)]
     values = np.concatenate([block.data for block in blocks])
     values = values[np.isfinite(values)]
     if not values.any():
@@ -65,11 +65,11 @@ def judge(matrix: Matrix, stated_base: float | None = None, scale: Scale = "auto
 def _some_cells(blocks: list[Block], *, by_gene: bool) -> list[Floats]:
     """Return the positive values of each of a few cells."""
     if by_gene:
-        picked = _spread(blocks[0].shape[1], _CELLS)
+        picked = _first_to_last(blocks[0].shape[1], _CELLS)
         cells = list(np.vstack([block[:, picked].toarray() for block in blocks]).T)
     else:
         rows = [block.data[a:b] for block in blocks for a, b in pairwise(block.indptr)]
-        cells = [rows[i] for i in _spread(len(rows), _CELLS)]
+        cells = [rows[i] for i in _first_to_last(len(rows), _CELLS)]
     positive = [cell[(cell > 0) & (cell < np.inf)].astype(np.float64) for cell in cells]
     return [cell for cell in positive if len(cell)]
 
@@ -95,7 +95,7 @@ def _have_unit_spread(blocks: list[Block], *, by_gene: bool) -> bool:
     return len(variances) > 9 and bool(np.quantile(np.abs(variances - 1), 0.6) < 0.15)
 
 
-def _spread(count: int, most: int) -> list[int]:
+def _first_to_last(count: int, most: int) -> list[int]:
     return sorted({round(i) for i in np.linspace(0, count - 1, most).tolist()})
 
 

@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from cytoatlas.arrays import Bools, Floats, Ints, take_columns
+from cytoatlas.arrays import Bools, Floats, Ints, reciprocal, take_columns
 from cytoatlas.engine.chunk import Chunk
 from cytoatlas.engine.gaps import long_run
 from cytoatlas.engine.lanes import aligned_zeros, padded
 from cytoatlas.engine.nnls import solve_voxels
 from cytoatlas.engine.product import Float32Product
 from cytoatlas.engine.runner import spans
-from cytoatlas.engine.twins import IDENTICAL, first_alike, first_twins, inverse_lengths
+from cytoatlas.engine.twins import IDENTICAL, first_alike, first_twins
 from cytoatlas.engine.wide import WidePanel
 
 # A float32 product errs by about 3e-8 times a voxel's sensitivity, and the Gram matrix by
@@ -54,7 +54,7 @@ class Solver:
         self._unit = np.zeros(shape[::-1]) if self.is_wide else aligned_zeros(shape).T
         self._unit[: self.n_types] = profiles
         self.lengths = np.sqrt(np.einsum("tg,tg->t", self._unit, self._unit))
-        to_unit = inverse_lengths(self.lengths)
+        to_unit = reciprocal(self.lengths)
         self._unit *= to_unit[:, None]
 
         if self.is_wide:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cytoatlas.arrays import Floats, Ints
+from cytoatlas.arrays import Floats, Ints, reciprocal
 from cytoatlas.engine.runner import spans
 
 # Distances of a cosine from 1.
@@ -13,15 +13,9 @@ _SKETCH_AXES = 32
 _BLOCK_TYPES = 128
 
 
-def inverse_lengths(lengths: Floats) -> Floats:
-    """Return what brings profiles to unit length, and 0 for a profile of zeros."""
-    inverse: Floats = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-    return inverse
-
-
 def cosines(profiles: Floats) -> Floats:
     """Return the (types, types) cosines of (types, genes)."""
-    unit = profiles * inverse_lengths(np.linalg.norm(profiles, axis=1))[:, None]
+    unit = profiles * reciprocal(np.linalg.norm(profiles, axis=1))[:, None]
     return unit @ unit.T
 
 
@@ -39,7 +33,7 @@ def first_twins(profiles: Floats, tolerance: float) -> Ints:
     """
     n_types, n_genes = profiles.shape
     profiles = np.asarray(profiles, np.float64)
-    to_unit = inverse_lengths(np.sqrt(np.einsum("tg,tg->t", profiles, profiles)))
+    to_unit = reciprocal(np.sqrt(np.einsum("tg,tg->t", profiles, profiles)))
     axes = np.arange(n_genes)[:, None] % _SKETCH_AXES == np.arange(min(_SKETCH_AXES, n_genes))
     sketch = profiles @ (axes / np.sqrt(axes.sum(axis=0))) * to_unit[:, None]
     halves = np.where(to_unit > 0, (sketch * sketch).sum(axis=1) / 2, np.inf)

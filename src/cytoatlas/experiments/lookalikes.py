@@ -8,11 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from cytoatlas.arrays import Floats, Ints, read_only
+from cytoatlas.arrays import Floats, Ints, read_only, reciprocal
 from cytoatlas.data.panel import Panel, type_position
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner, spans
-from cytoatlas.engine.twins import inverse_lengths
 from cytoatlas.errors import InputError, check_kind
 from cytoatlas.experiments.experiment import check_fit
 
@@ -178,7 +177,7 @@ def _centred_units(profiles: Floats) -> Floats:
     centred = profiles - profiles.mean(axis=0)
     lengths = np.sqrt(np.einsum("tg,tg->t", centred, centred))
     lengths[lengths < 1e-12 * np.abs(profiles[0]).sum()] = 0  # rounding of the mean
-    centred *= inverse_lengths(lengths)[:, None]
+    centred *= reciprocal(lengths)[:, None]
     return np.asarray(centred, np.float32)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cytoatlas.arrays import Bools, Floats, Ints
+from cytoatlas.arrays import Bools, Floats, Ints, reciprocal
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 
@@ -33,7 +33,7 @@ def find_cutoffs(
 
     start = _root(np.nan_to_num(low))
     width = (_root(np.nan_to_num(high)) - start) / _BINS
-    per_unit = np.divide(1, width, out=np.zeros_like(width), where=width > 0)
+    per_unit = reciprocal(width)
 
     def count(rows: slice) -> Ints:
         counts = np.zeros((len(low), _BINS), np.int32)
