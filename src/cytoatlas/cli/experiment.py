@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cytoatlas.cli.atlas_options import option
 from cytoatlas.cli.figure import StudyFolder
+from cytoatlas.cli.run_options import CheckpointFolder, Scheduler, Threads
 from cytoatlas.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,11 +53,13 @@ def experiment(
     expression: Annotated[
         Path | None, option("The expression's new place, if moved.", _HOW)
     ] = None,
-    threads: Annotated[int | None, option("By default one per core.", _HOW)] = None,
     out: Annotated[Path | None, option("Also save the changed fit as a new study.", _FILES)] = None,
     figures: Figures = None,
     format: Format = "png",
     overwrite: Replace = False,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    checkpoint: CheckpointFolder = None,
 ) -> None:
     """Change the panel, refit and compare. The study gains the result, and keeps its fit.
 
@@ -94,7 +97,7 @@ def experiment(
     if out is not None and check_destination(out).resolve() == opened.path.resolve():
         raise InputError("--out must be another folder, so that the original fit stays.")
     fit, result = tested.fit, None
-    with runner_with_bar(threads) as runner:
+    with runner_with_bar(threads, scheduler, checkpoint) as runner:
         if drop:
             result = ca.drop(fit, drop, survivor=survivor, runner=runner)
         elif merge:
