@@ -4,7 +4,8 @@ from qtpy.QtCore import QThreadPool
 from qtpy.QtWidgets import QComboBox, QPushButton
 
 import cytoatlas as ca
-from cytoatlas.gui.experiments.layers import CAPTION, LOSS, VALUES
+from cytoatlas.gui.experiments.layers import LOSS, VALUES
+from cytoatlas.gui.guests import CAPTION
 
 
 def test_a_session_of_experiments(app, tmp_path):

@@ -19,7 +19,7 @@ def test_from_a_file_of_spots_to_a_surface_a_panel_and_a_study(make_napari_viewe
 
     def click(button):
         button.click()
-        qtbot.waitUntil(lambda: not dock.jobs.is_busy and dock.view.is_settled, timeout=120_000)
+        qtbot.waitUntil(lambda: not dock.jobs.is_busy and dock.scene.is_settled, timeout=120_000)
         return dock.jobs.message.text()
 
     assert click(dock.fit.fit_button) == "Choose a file of cells."
@@ -30,7 +30,7 @@ def test_from_a_file_of_spots_to_a_surface_a_panel_and_a_study(make_napari_viewe
     assert "Fitted 2 of 3 genes" in click(dock.fit.fit_button)
     assert dock.genes.table.texts("status") == ["too few values", "ok", "ok"]
 
-    layer = dock.view.layer
+    layer = dock.guest.layer
     assert (layer.name, viewer.dims.ndisplay) == ("Right fitted", 2)
     assert layer.get_value((100, 350), world=True) > 3 * layer.get_value((100, 50), world=True)
     dock.genes.search.setText("dow")
@@ -54,5 +54,5 @@ def test_from_a_file_of_spots_to_a_surface_a_panel_and_a_study(make_napari_viewe
     click(dock.use.study.save_button)
     click(dock.use.study.open_button)
     assert dock.state.models is not models
-    assert (dock.state.models.hash, dock.view.layer.name) == (models.hash, "Down fitted")
+    assert (dock.state.models.hash, dock.guest.layer.name) == (models.hash, "Down fitted")
     assert QThreadPool.globalInstance().waitForDone(20_000)

@@ -25,7 +25,7 @@ def test_map_pick_save_and_change_atlas(app, phantom, tmp_path, monkeypatch):
         if button is not None:
             button.click()
         app.qtbot.waitUntil(
-            lambda: not (dock.jobs.is_busy or explore.is_waiting) and dock.stage.is_settled,
+            lambda: not (dock.jobs.is_busy or explore.is_waiting) and dock.scene.is_settled,
             timeout=60_000,
         )
         return dock.jobs.message.text()
@@ -52,7 +52,7 @@ def test_map_pick_save_and_change_atlas(app, phantom, tmp_path, monkeypatch):
 
     press = SimpleNamespace(button=1, pos=np.zeros(2), type="mouse_release")
     press.position = points.data[7] * points.scale + app.viewer.scene.camera.view_direction
-    list(dock.stage.click(app.viewer, press))
+    list(dock.guest.click(app.viewer, press))
     settle()
     assert dock.state.pick.name == "<b>7"
     np.testing.assert_allclose(layer(VALUES).data[phantom.mask], mapping.scores(7), atol=1e-5)

@@ -7,13 +7,14 @@ from typing import Any, get_args
 
 import napari
 from magicgui.widgets import CheckBox, SpinBox
-from qtpy.QtWidgets import QComboBox, QPushButton, QWidget
+from qtpy.QtWidgets import QComboBox, QWidget
 
 from cytoatlas.density.regions import region_table
 from cytoatlas.engine.runner import Runner
 from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.parts import (
     advanced,
+    button,
     file_field,
     form,
     optional,
@@ -60,15 +61,13 @@ class ExportTab(QWidget):
         self.template = file_field("Template", "Anatomy under sections", patterns=_VOLUMES)
         self.overwrite = CheckBox(text="Replace files of the same name")
         self.buttons = {
-            "figure": _button(
-                "Export figure", "Drawn for print, with editable text", self._figures
-            ),
-            "view": _button("Export 3D view", "The layers as they are shown, as PNG", self._views),
-            "table": _button(
+            "figure": button("Export figure", "Drawn for print, with editable text", self._figures),
+            "view": button("Export 3D view", "The layers as they are shown, as PNG", self._views),
+            "table": button(
                 "Region table", "All types, over the regions chosen in Explore", self._table
             ),
-            "maps": _button("NIfTI", "The map that is shown, on the annotation's grid", self._maps),
-            "report": _button("Report", "One HTML page on the whole study", self._report),
+            "maps": button("NIfTI", "The map that is shown, on the annotation's grid", self._maps),
+            "report": button("Report", "One HTML page on the whole study", self._report),
         }
         self.buttons["figure"].setStyleSheet("font-weight: bold;")
         self.study = StudyBox(jobs, lambda: workspace.assessment, _ready_fit, self._take_fit)
@@ -107,8 +106,8 @@ class ExportTab(QWidget):
             if tested is not None and kind.is_available(tested):
                 self.kind.addItem(kind.title, name)
         self.kind.setCurrentIndex(max(0, self.kind.findData(chosen)))
-        for button in self.buttons.values():
-            button.setEnabled(tested is not None)
+        for each in self.buttons.values():
+            each.setEnabled(tested is not None)
 
     def _export(self, write: Callable[..., Sequence[Path]]) -> None:
         """Run ``write(folder, overwrite=, runner=)`` in a worker, and say what it wrote."""
@@ -192,13 +191,6 @@ def _choices(*texts: str) -> QComboBox:
     box = QComboBox()
     box.addItems(texts)
     return box
-
-
-def _button(text: str, tooltip: str, action: Callable[[], None]) -> QPushButton:
-    button = QPushButton(text)
-    button.setToolTip(tooltip)
-    button.clicked.connect(action)
-    return button
 
 
 def _ready_fit(study: Study, runner: Runner) -> ReadyFit:

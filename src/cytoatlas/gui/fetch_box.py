@@ -1,10 +1,10 @@
 """Download the Allen atlas or a ready panel, after showing its size and terms."""
 
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QComboBox, QPushButton, QWidget
+from qtpy.QtWidgets import QPushButton, QWidget
 
 from cytoatlas.gui.jobs import JobBar
-from cytoatlas.gui.parts import plain_label, row, stack
+from cytoatlas.gui.parts import choice_box, plain_label, row, stack
 from cytoatlas.io.downloads.catalogue import OFFERS
 
 
@@ -16,11 +16,7 @@ class FetchBox(QWidget):
     def __init__(self, jobs: JobBar) -> None:
         super().__init__()
         self._jobs = jobs
-        self.choice = QComboBox()
-        self.choice.setToolTip("Public data, which is downloaded once and then works offline")
-        self.choice.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.choice = choice_box("Public data, which is downloaded once and then works offline")
         for name, offer in OFFERS.items():
             self.choice.addItem(offer.title, name)
             self.choice.setItemData(

@@ -1,14 +1,22 @@
 """Small pieces that several widgets use."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from magicgui.types import FileDialogMode
-from magicgui.widgets import Container, FileEdit
+from magicgui.widgets import Container, FileEdit, LineEdit
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 from superqt import QCollapsible
 
 from cytoatlas.errors import InputError
@@ -35,6 +43,30 @@ def file_field(label: str, tooltip: str, *, patterns: str = "", folder: bool = F
     field.line_edit.native.setPlaceholderText(tooltip)
     field.choose_btn.text = "…"
     return field
+
+
+def text_field(label: str, prompt: str, tooltip: str = "") -> LineEdit:
+    """Make a line of text that shows a prompt while empty, which is also its default tooltip."""
+    field = LineEdit(label=label, tooltip=tooltip or prompt)
+    field.native.setPlaceholderText(prompt)
+    return field
+
+
+def choice_box(tooltip: str) -> QComboBox:
+    """Make a drop-down list whose long entries do not widen the dock."""
+    box = QComboBox()
+    box.setToolTip(tooltip)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
+
+
+def button(text: str, tooltip: str, action: Callable[[], None], bold: bool = False) -> QPushButton:
+    """Make a button. The bold one is its tab's obvious next step."""
+    made = QPushButton(text)
+    made.setToolTip(tooltip)
+    made.setStyleSheet("font-weight: bold;" * bold)
+    made.clicked.connect(action)
+    return made
 
 
 def typed_path(field: FileEdit) -> str:

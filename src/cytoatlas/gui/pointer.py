@@ -1,7 +1,8 @@
 """Hovering names what is under the cursor, and a click selects it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, TypeVar
 
 import napari
 import numpy as np
@@ -13,6 +14,27 @@ from cytoatlas.workspace.model import DOMINANT, Workspace
 from cytoatlas.workspace.pointing import Index, brightest_on_ray, describe_place, describe_values
 
 _CLICK_PIXELS = 4  # a press that moves further is a drag
+Found = TypeVar("Found")
+
+
+def on_click(
+    viewer: napari.Viewer,
+    event: Any,
+    find: Callable[[], Found | None],
+    select: Callable[[Found], object],
+) -> Iterator[None]:
+    """Select what a press finds, unless it turns into a drag or belongs to a layer's tool."""
+    active, pressed_at = viewer.layers.selection.active, np.array(event.pos)
+    if event.button != 1 or (active is not None and active.mode != "pan_zoom"):
+        return
+    found = find()
+    yield
+    while event.type == "mouse_move":
+        if np.abs(event.pos - pressed_at).max() > _CLICK_PIXELS:
+            return
+        yield
+    if found is not None:
+        select(found)
 
 
 class Pointer:
@@ -35,18 +57,9 @@ class Pointer:
         self.lines = lines
 
     def click(self, viewer: napari.Viewer, event: Any) -> Iterator[None]:
-        """Open the voxel, unless the press turns into a drag or belongs to a layer's tool."""
-        active, pressed_at = viewer.layers.selection.active, np.array(event.pos)
-        if event.button != 1 or (active is not None and active.mode != "pan_zoom"):
-            return
-        index = self.voxel_under(event)
-        yield
-        while event.type == "mouse_move":
-            if np.abs(event.pos - pressed_at).max() > _CLICK_PIXELS:
-                return
-            yield
-        if index is not None:
-            self._workspace.select_voxel(index)
+        """Open the voxel."""
+        find = partial(self.voxel_under, event)
+        yield from on_click(viewer, event, find, self._workspace.select_voxel)
 
     def voxel_under(self, event: Any) -> Index | None:
         """Return the brain's voxel at the cursor: in 3D, the brightest on the line of sight."""

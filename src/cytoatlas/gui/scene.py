@@ -6,21 +6,23 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import napari
-from psygnal import SignalInstance
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 from superqt.utils import FunctionWorker
 
 from cytoatlas.gui import camera
 from cytoatlas.gui.contributions import HANDOVER
+from cytoatlas.gui.guests import Guest, Guests
+from cytoatlas.gui.layer_content import new_layer, swap
 from cytoatlas.gui.looks import LayerSpec
 from cytoatlas.gui.pointer import Pointer
-from cytoatlas.gui.wishes import Wish, caption_of, wishes_of
+from cytoatlas.gui.wishes import caption_of
 from cytoatlas.workspace.inputs import Inputs
 from cytoatlas.workspace.model import DOMINANT, Workspace
 
+AnyGuest = TypeVar("AnyGuest", bound=Guest)
 _HEIGHTS = {"labels": -4, "shell": -3, "region": -2, DOMINANT: -1, "map": 1}  # the rest are 0
 _PAUSE_MS = 10  # between slow steps, so that input and other timers get their turn
 _scenes: "weakref.WeakKeyDictionary[Any, Scene]" = weakref.WeakKeyDictionary()
@@ -35,7 +37,7 @@ def scene_of(viewer: napari.Viewer) -> "Scene":
 
 
 class Scene(QObject):
-    """Keeps layers in step with a workspace. `wishes_of` says which there should be."""
+    """Keeps layers in step with a workspace. `wishes_of` and the guests say which."""
 
     closed = Signal()
 
@@ -46,7 +48,7 @@ class Scene(QObject):
         self._layers: dict[str, Any] = {}
         self._keys: dict[str, Hashable] = {}
         self._deleted: set[str] = set()
-        self._wishers: list[Callable[[Workspace], dict[str, Wish]]] = [wishes_of]
+        self.guests = Guests(workspace, self._layers)
         self._framed = self._isolating = False
         self._building: str | None = None
         # Each takes napari up to 0.15 s, so each gets its own turn of the event loop.
@@ -88,14 +90,18 @@ class Scene(QObject):
         """Return the layer in a role, such as "labels" or "map", if it is in the viewer."""
         return self._layers.get(role)
 
-    def attach(
-        self, wishes: Callable[[Workspace], dict[str, Wish]], changed: SignalInstance
-    ) -> None:
-        """Also show the layers that a further dock calls for, and follow their changes."""
-        if wishes not in self._wishers:
-            self._wishers.append(wishes)
-            changed.connect(self._update_soon)
-            self._update_soon()
+    def guest(self, kind: type[AnyGuest]) -> AnyGuest:
+        """Return the one guest of a kind, through which a further dock shows its layers."""
+        if (guest := self.findChild(kind)) is None:
+            viewer = self._viewer()
+            assert viewer is not None
+            self.follow(guest := kind(viewer, self))
+        return guest
+
+    def follow(self, guest: Guest) -> None:
+        """Show what a guest now calls for."""
+        self.guests.follow(guest)
+        self._update_soon()
 
     def update(self) -> None:
         """Take a step towards the workspace's state. A new layer is built in a worker."""
@@ -103,10 +109,12 @@ class Scene(QObject):
             return
         if self._steps:
             self._steps.popleft()(viewer)
+            self.guests.cover(viewer)
             self._soon.start(_PAUSE_MS)
             return
         self._adopt(viewer)
-        wishes = {role: w for ask in self._wishers for role, w in ask(self.workspace).items()}
+        self.guests.cover(viewer)
+        wishes = self.guests.wishes()
         previewing = "map" not in wishes and self._keys.get("preview") is self.workspace.shown_atlas
         for role in [role for role in self._keys if role not in wishes]:
             if not (role == "preview" and previewing):
@@ -115,7 +123,7 @@ class Scene(QObject):
             if self._keys.get(role) == key:
                 continue
             layer = self._layers.get(role)
-            swapped = isinstance(layer, napari.layers.Image) and _swap(layer, describe())
+            swapped = isinstance(layer, napari.layers.Image) and swap(layer, describe())
             if not swapped:
                 self._drop(viewer, role)
             self._keys[role] = key
@@ -126,6 +134,8 @@ class Scene(QObject):
         self._hide_labels_around_isolated()
         if self._steps:
             self._update_soon()
+        else:
+            self.guests.arrange(viewer)
 
     @contextmanager
     def showing(self, cell_type: str | None) -> Iterator[None]:
@@ -145,7 +155,7 @@ class Scene(QObject):
 
     def _build(self, role: str, describe: Callable[[], LayerSpec]) -> None:
         self._building = role
-        worker = FunctionWorker(partial(_new_layer, describe))
+        worker = FunctionWorker(partial(new_layer, describe))
         worker.returned.connect(self._queue_insertion)
         worker.finished.connect(self._on_built)
         worker.start()
@@ -186,6 +196,7 @@ class Scene(QObject):
     def _take(self, role: str, layer: Any) -> None:
         self._layers[role] = layer
         self._deleted.discard(role)
+        self.guests.need_arranging = True
         if role in ("labels", DOMINANT):
             layer.editable = False
         elif isinstance(layer, napari.layers.Image) and role != "region":
@@ -265,33 +276,5 @@ class Scene(QObject):
             self._layers["shell"].visible = in_3d
 
 
-def _new_layer(describe: Callable[[], LayerSpec]) -> Any:
-    layer = napari.layers.Layer.create(*describe())
-    # Our labels are not for painting, and these tools' previews are slow to add.
-    for tool in ("polygon", "brush_stroke"):
-        if preview := getattr(layer, "_overlays", {}).get(tool):
-            preview.visible = False
-    return layer
-
-
 def _collect_garbage(_: napari.Viewer) -> None:
     gc.collect()  # one is due after loading, and would else fall into one of the slow steps
-
-
-def _swap(layer: Any, spec: LayerSpec) -> bool:
-    """Give an image other content, if that is an image like it. A chosen colormap stays."""
-    if spec.kind != "image" or spec.data.ndim != layer.ndim:
-        return False
-    layer.data = spec.data
-    limits = spec.settings["contrast_limits"]
-    if tuple(layer.contrast_limits_range) != limits or tuple(layer.contrast_limits) != limits:
-        layer.contrast_limits = layer.contrast_limits_range = limits
-    layer.name = spec.settings["name"]
-    if tuple(layer.scale) != spec.settings["scale"]:
-        layer.scale = spec.settings["scale"]
-    colormap = spec.settings["colormap"]
-    if layer.colormap.name.startswith("cytoatlas") and layer.colormap.name != colormap.name:
-        layer.colormap = colormap
-    if tuple(layer.translate) != (start := spec.settings.get("translate", (0,) * layer.ndim)):
-        layer.translate = start
-    return True

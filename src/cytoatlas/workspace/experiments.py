@@ -70,8 +70,8 @@ class ExperimentState:
         self._set_aside: dict[Fit, ReadyFit] = {}  # keeps the tests of a fit that was undone
         self._is_switching = False
         workspace.fit_changed.connect(self._on_other_fit)
-        workspace.selection_changed.connect(self._give_way)
-        workspace.map_changed.connect(self._give_way)
+        workspace.selection_changed.connect(self.give_way)
+        workspace.map_changed.connect(self.give_way)
 
     @property
     def fit(self) -> Fit | None:
@@ -115,6 +115,11 @@ class ExperimentState:
             self.view, self.cell_type = view, cell_type or self.cell_type
             self.changed.emit()
 
+    def give_way(self) -> None:
+        """Leave the canvas to other maps."""
+        if self.view != "main":
+            self.show("main")
+
     def adopt(self, ready: ReadyFit) -> None:
         """Make a changed fit the main one, which further experiments then start from."""
         if (old := self._workspace.ready) is not None:
@@ -153,11 +158,6 @@ class ExperimentState:
             if not self._is_switching:  # an undo must not cost the user a fit made since
                 self._steps = [step for step in self._steps if not step.switches]
             self.changed.emit()
-
-    def _give_way(self) -> None:
-        """Show the main fit when the user picks something in it."""
-        if self.view != "main":
-            self.show("main")
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ class MappingState:
     Attributes
     ----------
     has_canvas
-        False once the user has gone back to the fit's maps.
+        False once the user has turned to other maps.
     """
 
     ready_changed = Signal()
@@ -186,6 +186,12 @@ class MappingState:
         self.shows_unmapped = shown
         self.changed.emit()
 
+    def give_way(self) -> None:
+        """Leave the canvas to other maps."""
+        if self.has_canvas:
+            self.pick, self.has_canvas = None, False
+            self.changed.emit()
+
     def _shares(self, space: Space) -> bool:
         atlas = self._workspace.shown_atlas
         return atlas is not None and space.fits(atlas)
@@ -194,6 +200,5 @@ class MappingState:
         beside = (
             self.pick and self.shows_density and self.pick.name == self._workspace.selected_type
         )
-        if self.has_canvas and not beside:
-            self.pick, self.has_canvas = None, False
-            self.changed.emit()
+        if not beside:
+            self.give_way()

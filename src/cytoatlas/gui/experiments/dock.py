@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QTabWidget
 
 from cytoatlas.gui.experiments.gaps_tab import GapsTab
 from cytoatlas.gui.experiments.launcher import Launcher
-from cytoatlas.gui.experiments.layers import Curtain
+from cytoatlas.gui.experiments.layers import ExperimentGuest
 from cytoatlas.gui.experiments.result_tab import ResultTab
 from cytoatlas.gui.experiments.save_tab import SaveTab
 from cytoatlas.gui.experiments.types_tab import TypesTab
@@ -17,8 +17,7 @@ class ExperimentDock(JobDock):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
-        if self.scene.findChild(Curtain) is None:
-            Curtain(getattr(napari_viewer, "__wrapped__", napari_viewer), self.scene)
+        self.scene.guest(ExperimentGuest)
         launcher = Launcher(self.workspace, self.jobs)
         self.state = launcher.state
         self.types, self.gaps = TypesTab(launcher), GapsTab(launcher)

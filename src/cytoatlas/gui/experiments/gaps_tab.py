@@ -18,9 +18,18 @@ from cytoatlas.experiments.comparison import Comparison
 from cytoatlas.experiments.lacking import lacking
 from cytoatlas.experiments.missing import missing_type
 from cytoatlas.experiments.offset import compare_offset
-from cytoatlas.gui.experiments.launcher import Launcher, button
+from cytoatlas.gui.experiments.launcher import Launcher
 from cytoatlas.gui.experiments.type_picker import TypePicker
-from cytoatlas.gui.parts import advanced, file_field, form, row, search_box, stack, typed_path
+from cytoatlas.gui.parts import (
+    advanced,
+    button,
+    file_field,
+    form,
+    row,
+    search_box,
+    stack,
+    typed_path,
+)
 from cytoatlas.io.choices import choose_panel
 from cytoatlas.io.study import load
 

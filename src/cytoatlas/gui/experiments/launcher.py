@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from qtpy.QtWidgets import QPushButton
-
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
@@ -40,12 +38,3 @@ class Launcher:
     def _take(self, ready: ReadyExperiment) -> str:
         self.state.add(ready)
         return ""
-
-
-def button(text: str, tooltip: str, action: Callable[[], None], bold: bool = False) -> QPushButton:
-    """Make a button. The bold one is its tab's obvious next step."""
-    made = QPushButton(text)
-    made.setToolTip(tooltip)
-    made.setStyleSheet("font-weight: bold;" * bold)
-    made.clicked.connect(action)
-    return made

@@ -1,14 +1,10 @@
 """The layers and the caption for an experiment, which stand in for the main fit's maps."""
 
-import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import napari
 import numpy as np
-from napari.components.overlays import TextOverlay
-from qtpy.QtCore import QObject, QTimer
 
 from cytoatlas.arrays import Floats
 from cytoatlas.density.result import UNITS
@@ -16,16 +12,15 @@ from cytoatlas.experiments.comparison import Comparison
 from cytoatlas.experiments.experiment import Experiment
 from cytoatlas.experiments.lacking import Lacking
 from cytoatlas.gui import looks
+from cytoatlas.gui.guests import Claim, Guest
 from cytoatlas.gui.scene import Scene
-from cytoatlas.gui.wishes import Wish, wishes_of
+from cytoatlas.gui.wishes import Wish
 from cytoatlas.plot.text import shortened
 from cytoatlas.workspace.experiments import ExperimentState
 from cytoatlas.workspace.model import Workspace
 
 VALUES, LOSS = "experiment", "experiment loss"
-CAPTION = "cytoatlas_experiment"
 _GAIN_COLOR, _LOSS_COLOR = "#ff9020", "#3fa0f0"
-_ANATOMY = ("labels", "shell", "region")
 
 
 def experiment_wishes(workspace: Workspace) -> dict[str, Wish]:
@@ -71,46 +66,25 @@ def caption_of(state: ExperimentState) -> str:
     return "\n".join(shortened(line, 60) for line in lines)
 
 
-class Curtain(QObject):
-    """Hides the main fit's maps and caption while an experiment is shown. One for each scene."""
+class ExperimentGuest(Guest):
+    """Shows the current experiment."""
 
     def __init__(self, viewer: napari.Viewer, scene: Scene) -> None:
-        super().__init__(scene)
-        self._viewer: Callable[[], napari.Viewer | None] = weakref.ref(viewer)
-        self._scene, self._state = scene, scene.workspace.part(ExperimentState)
-        self._hidden: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._is_down = False
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._follow)
-        scene.attach(experiment_wishes, self._state.changed)
-        scene.closed.connect(self._forget_viewer)
-        self._state.changed.connect(self._follow)
-        viewer.layers.events.inserted.connect(self._follow_soon)
+        super().__init__(viewer, scene)
+        self._state = scene.workspace.part(ExperimentState)
+        self._state.changed.connect(self.on_changed)
 
-    def _forget_viewer(self) -> None:
-        self._viewer = lambda: None
+    def wishes(self) -> dict[str, Wish]:
+        """Ask for the maps of the chosen view."""
+        return experiment_wishes(self.scene.workspace)
 
-    def _follow_soon(self) -> None:
-        self._soon.start(0)
+    def claim(self) -> Claim | None:
+        """Cover the fit's maps in every view but "main"."""
+        return Claim(caption, covers=True) if (caption := caption_of(self._state)) else None
 
-    def _follow(self) -> None:
-        viewer, caption = self._viewer(), caption_of(self._state)
-        if viewer is None or not (caption or self._is_down):
-            return
-        overlays, self._is_down = viewer.canvas.overlays, bool(caption)
-        if CAPTION not in overlays:
-            overlays[CAPTION] = TextOverlay(position="bottom_left")
-        overlays[CAPTION].update({"text": caption, "visible": self._is_down})
-        overlays.text.opacity = 0 if caption else 1
-        if caption:
-            roles = set(wishes_of(self._scene.workspace)).difference(_ANATOMY)
-            maps = (self._scene.layer(role) for role in roles)
-            self._hidden.update(layer for layer in maps if layer is not None and layer.visible)
-        for layer in self._hidden:
-            layer.visible = not caption
-        if not caption:
-            self._hidden.clear()
+    def give_way(self) -> None:
+        """Turn to the view "main"."""
+        self._state.give_way()
 
 
 def _spec(result: Experiment, volume: Floats, name: str, largest: float = 0) -> looks.LayerSpec:

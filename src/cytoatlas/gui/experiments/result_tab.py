@@ -1,14 +1,14 @@
 """The Result tab: one experiment's findings, tables and charts, and what the canvas shows of it."""
 
 from matplotlib.axes import Axes
-from qtpy.QtWidgets import QComboBox, QTabWidget, QWidget
+from qtpy.QtWidgets import QTabWidget, QWidget
 
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.experiments.comparison import Comparison
 from cytoatlas.gui.canvas import PlotCanvas
-from cytoatlas.gui.experiments.launcher import Launcher, button
-from cytoatlas.gui.parts import as_tooltip, plain_label, row, stack
+from cytoatlas.gui.experiments.launcher import Launcher
+from cytoatlas.gui.parts import as_tooltip, button, choice_box, plain_label, row, stack
 from cytoatlas.gui.tables import PERCENT, TWO_PLACES, Column, FrameView
 from cytoatlas.plot.experiment_pages import Drawing, drawings_of
 from cytoatlas.stability.assessment import Assessment
@@ -46,8 +46,8 @@ class ResultTab(QWidget):
         self._launcher, self._state = launcher, launcher.state
         self._shown: ReadyExperiment | None = None
         self._charts: list[Drawing] = []
-        self.choice = _choice("The experiments made in this viewer")
-        self.view, self.chart = _choice("What the canvas shows"), _choice("Which chart")
+        self.choice = choice_box("The experiments made in this viewer")
+        self.view, self.chart = choice_box("What the canvas shows"), choice_box("Which chart")
         self.findings, self.plot = plain_label(), PlotCanvas(self._paint, 190)
         self.types, self.regions = FrameView(_TYPES), FrameView(_REGIONS)
         self.pages, charts = QTabWidget(), QWidget()
@@ -143,10 +143,3 @@ class ResultTab(QWidget):
     def _undo(self) -> None:
         self._launcher.jobs.clear()
         self._state.undo()
-
-
-def _choice(tooltip: str) -> QComboBox:
-    box = QComboBox()
-    box.setToolTip(tooltip)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    return box

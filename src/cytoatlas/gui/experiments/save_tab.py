@@ -8,8 +8,16 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.experiments.experiment import Experiment
-from cytoatlas.gui.experiments.launcher import Launcher, button
-from cytoatlas.gui.parts import file_field, form, plain_label, required_path, stack, typed_path
+from cytoatlas.gui.experiments.launcher import Launcher
+from cytoatlas.gui.parts import (
+    button,
+    file_field,
+    form,
+    plain_label,
+    required_path,
+    stack,
+    typed_path,
+)
 from cytoatlas.gui.study_box import StudyBox
 from cytoatlas.io.files import describe_written
 from cytoatlas.io.study import Study

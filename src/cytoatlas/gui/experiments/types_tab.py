@@ -10,9 +10,9 @@ from cytoatlas.experiments.changes import drop, merge
 from cytoatlas.experiments.lookalikes import THRESHOLD, LookAlikes, look_alikes
 from cytoatlas.experiments.panels import listed
 from cytoatlas.gui.canvas import PlotCanvas
-from cytoatlas.gui.experiments.launcher import NO_FIT, Launcher, button
+from cytoatlas.gui.experiments.launcher import NO_FIT, Launcher
 from cytoatlas.gui.experiments.type_picker import TypePicker
-from cytoatlas.gui.parts import plain_label, row, stack
+from cytoatlas.gui.parts import button, plain_label, row, stack
 from cytoatlas.gui.tables import TWO_PLACES, Column, FrameView
 from cytoatlas.plot import lookalikes as plots
 

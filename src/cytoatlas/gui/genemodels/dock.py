@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QTabWidget
 
 from cytoatlas.gui.genemodels.fit_tab import FitTab
 from cytoatlas.gui.genemodels.genes_tab import GenesTab
-from cytoatlas.gui.genemodels.layers import SurfaceView
+from cytoatlas.gui.genemodels.layers import SurfaceGuest
 from cytoatlas.gui.genemodels.use_tab import UseTab
 from cytoatlas.gui.job_dock import JobDock, scrolling
 from cytoatlas.workspace.gene_models import GeneModelState
@@ -25,7 +25,7 @@ class GeneModelDock(JobDock):
         self.tabs.addTab(self.genes, "Genes")
         self.tabs.addTab(scrolling(self.use), "Save")
         self.set_content(self.tabs)
-        self.view = self.scene.findChild(SurfaceView) or SurfaceView(napari_viewer, self.scene)
+        self.guest = self.scene.guest(SurfaceGuest)
         self.state.models_changed.connect(self._show_genes)
 
     def _show_genes(self) -> None:

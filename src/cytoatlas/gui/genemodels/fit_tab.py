@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from magicgui.widgets import ComboBox, LineEdit
+from magicgui.widgets import ComboBox
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QPushButton, QWidget
 
@@ -27,6 +27,7 @@ from cytoatlas.gui.parts import (
     row,
     search_box,
     stack,
+    text_field,
     typed_path,
 )
 from cytoatlas.gui.scheduler_field import SchedulerField
@@ -48,15 +49,15 @@ class FitTab(QWidget):
         self._opened: object = None
         self.cells = file_field("Cells", "Counts: .h5ad, loom or a table", patterns=_CELL_FILES)
         self.covariates = file_field("Covariates", "Optional: a row for each cell", patterns=TABLES)
-        self.genes = _line("Genes", "All, or a few such as Gad1, Pvalb")
+        self.genes = text_field("Genes", "All, or a few such as Gad1, Pvalb")
         self.model = FormulaBox()
         self.fit_button = QPushButton("Fit gene models")
         self.fit_button.setToolTip("Fit the formula to each gene")
-        self.sigma = _line("Sigma", "Formula for the dispersion; by default 1")
-        self.zero = _line("Extra zeros", "For zip and zinb; by default the mean's")
+        self.sigma = text_field("Sigma", "Formula for the dispersion; by default 1")
+        self.zero = text_field("Extra zeros", "For zip and zinb; by default the mean's")
         self.criterion = ComboBox(label="Criterion", choices=CRITERIA)
         self.criterion.tooltip = "What chooses the smoothness"
-        self.layer = _line("Layer", "Of an .h5ad; by default the counts")
+        self.layer = text_field("Layer", "Of an .h5ad; by default the counts")
         self.unit = ComboBox(
             label="3D positions",
             choices=[(_OWN_GRID, "")] + [(f"atlas, {unit}", unit) for unit in UNITS],
@@ -182,9 +183,3 @@ class FitTab(QWidget):
 
     def _offer(self, cells: Cells) -> None:
         self.model.offer(cells.annotations, whole_cells=len(cells.genes) >= GENES_TO_JUDGE)
-
-
-def _line(label: str, tooltip: str) -> Any:
-    line = LineEdit(label=label, tooltip=tooltip)
-    line.native.setPlaceholderText(tooltip)
-    return line

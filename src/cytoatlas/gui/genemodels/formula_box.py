@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 from cytoatlas.genemodels.description import can_group, write_formula
 from cytoatlas.genemodels.families import FAMILIES, family_named
 from cytoatlas.genemodels.variables import holds_numbers
-from cytoatlas.gui.parts import row
+from cytoatlas.gui.parts import choice_box, row
 
 # Each role's tooltip, and the titles that suggest a column for it, best first.
 _GROUPS = {
@@ -100,9 +100,7 @@ class FormulaBox(QWidget):
 
 
 def _choice(tooltip: str) -> QComboBox:
-    box = QComboBox()
-    box.setToolTip(tooltip)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box = choice_box(tooltip)
     box.setMinimumWidth(60)
     return box
 

@@ -1,17 +1,15 @@
 """The layer that shows the selected gene's smooth surface, and the view that suits it."""
 
-import weakref
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import napari
 import numpy as np
-from qtpy.QtCore import QObject, QTimer
 
 from cytoatlas.data.grid import Grid
 from cytoatlas.genemodels.surfaces import Canvas
 from cytoatlas.gui import camera
+from cytoatlas.gui.guests import Claim, Guest
 from cytoatlas.gui.looks import LayerSpec, map_spec
 from cytoatlas.gui.scene import Scene
 from cytoatlas.gui.wishes import Wish
@@ -34,51 +32,34 @@ def surface_wishes(workspace: Workspace) -> dict[str, Wish]:
     return {role: ((canvas, state.gene), partial(_surface_spec, canvas, state.gene, role))}
 
 
-class SurfaceView(QObject):
-    """Turns the canvas to each new kind of surface. There is one for each scene."""
+class SurfaceGuest(Guest):
+    """Shows the selected gene's surface, over the fit's maps or beside them."""
 
     def __init__(self, viewer: napari.Viewer, scene: Scene) -> None:
-        super().__init__(scene)
-        self._viewer: Callable[[], Any] = weakref.ref(getattr(viewer, "__wrapped__", viewer))
-        self._scene, self._framed = scene, tuple[object, ...]()
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._frame)
-        state = scene.workspace.part(GeneModelState)
-        scene.attach(surface_wishes, state.changed)
-        scene.closed.connect(self._on_closed)
-        state.models_changed.connect(self._frame_soon)
-        viewer.layers.events.inserted.connect(self._frame_soon)
+        super().__init__(viewer, scene)
+        self._framed = tuple[object, ...]()
+        scene.workspace.part(GeneModelState).changed.connect(self.on_changed)
 
     @property
     def layer(self) -> Any:
         """The surface's layer, if there is one."""
-        return next(filter(None, map(self._scene.layer, ROLES)), None)
+        return next(filter(None, map(self.scene.layer, ROLES)), None)
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether the canvas shows the present state."""
-        return self._scene.is_settled and not self._soon.isActive()
+    def wishes(self) -> dict[str, Wish]:
+        """Ask for the surface."""
+        return surface_wishes(self.scene.workspace)
 
-    def _frame_soon(self, *_: object) -> None:
-        self._soon.start(30)
+    def claim(self) -> Claim | None:
+        """Cover nothing. The cells' own axes name no sides."""
+        return Claim(has_sides=ALONE not in wishes) if (wishes := self.wishes()) else None
 
-    def _on_closed(self) -> None:
-        self._viewer = lambda: None
-
-    def _frame(self) -> None:
-        if (viewer := self._viewer()) is None:
-            return
-        if not self._scene.is_settled:
-            self._frame_soon()
-            return
-        layer, role = self.layer, next(filter(self._scene.layer, ROLES), None)
+    def arrange(self, viewer: napari.Viewer) -> None:
+        """Turn the canvas to each new kind of surface."""
+        layer, role = self.layer, next(filter(self.scene.layer, ROLES), None)
         framed = () if layer is None else (role, layer.data.shape, *layer.scale, *layer.translate)
         if framed == self._framed:
             return
         self._framed = framed
-        for mark in camera.side_marks(viewer).values():
-            mark.visible = role != ALONE  # the cells' own axes name no sides
         if role in (ON_ATLAS, ALONE):
             viewer.dims.ndisplay = layer.ndim
         if role == ON_ATLAS:

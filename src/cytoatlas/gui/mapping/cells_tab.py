@@ -8,7 +8,6 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QCheckBox,
-    QComboBox,
     QHBoxLayout,
     QLabel,
     QPushButton,
@@ -18,7 +17,7 @@ from qtpy.QtWidgets import (
 
 from cytoatlas.engine.runner import Runner
 from cytoatlas.gui.jobs import JobBar
-from cytoatlas.gui.parts import plain_label, row, search_box, stack
+from cytoatlas.gui.parts import choice_box, plain_label, row, search_box, stack
 from cytoatlas.gui.tables import TWO_PLACES, Column, FrameView
 from cytoatlas.mapping import tables
 from cytoatlas.mapping.levels import LABELS
@@ -55,11 +54,7 @@ class CellsTab(QWidget):
         self._waiting: tuple[Callable[[Runner], Any], ReadyCells] | None = None
         self._group: str | None = None
         self._listed = np.zeros(0, int)
-        self.color_by = QComboBox()
-        self.color_by.setToolTip("An annotation of the cells, or a result")
-        self.color_by.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.color_by = choice_box("An annotation of the cells, or a result")
         self.unmapped = QCheckBox("Unmapped")
         self.unmapped.setToolTip("Also draw, at half the size, cells no better than shuffled ones")
         self.unmapped.setChecked(state.shows_unmapped)

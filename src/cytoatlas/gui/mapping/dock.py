@@ -5,9 +5,9 @@ from qtpy.QtWidgets import QTabWidget
 
 from cytoatlas.gui.job_dock import JobDock, scrolling
 from cytoatlas.gui.mapping.cells_tab import CellsTab
+from cytoatlas.gui.mapping.guest import CellsGuest
 from cytoatlas.gui.mapping.map_tab import MapTab
 from cytoatlas.gui.mapping.save_tab import SaveTab
-from cytoatlas.gui.mapping.stage import Stage
 from cytoatlas.workspace.mapping import MappingState
 
 
@@ -17,7 +17,7 @@ class MappingDock(JobDock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.state = self.workspace.part(MappingState)
-        self.stage = Stage.of(napari_viewer, self.scene)
+        self.guest = self.scene.guest(CellsGuest)
         self.mapper = MapTab(self.workspace, self.jobs)
         self.explore = CellsTab(self.state, self.jobs)
         self.saver = SaveTab(self.workspace, self.jobs, self.mapper.take)
@@ -28,7 +28,7 @@ class MappingDock(JobDock):
         self.tabs.addTab(scrolling(self.saver), "Save")
         self.set_content(self.tabs)
 
-        self.stage.cell_clicked.connect(self.explore.pick_cell)
+        self.guest.cell_clicked.connect(self.explore.pick_cell)
         self.state.ready_changed.connect(self._go_to_cells)
         self._go_to_cells()
 

@@ -2,13 +2,22 @@
 
 from typing import Any, get_args
 
-from magicgui.widgets import ComboBox, FloatSpinBox, LineEdit, SpinBox
+from magicgui.widgets import ComboBox, FloatSpinBox, SpinBox
 from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.gui.jobs import JobBar
-from cytoatlas.gui.parts import advanced, file_field, form, plain_label, row, stack, typed_path
+from cytoatlas.gui.parts import (
+    advanced,
+    file_field,
+    form,
+    plain_label,
+    row,
+    stack,
+    text_field,
+    typed_path,
+)
 from cytoatlas.gui.scheduler_field import SchedulerField
 from cytoatlas.io.sample import sample_paths
 from cytoatlas.io.sides import GenesIn
@@ -20,12 +29,6 @@ from cytoatlas.mapping.scorings import PAPER_THRESHOLD, Method
 from cytoatlas.workspace.mapping import GenePreview, MappingState, ReadyCells
 from cytoatlas.workspace.mapping_inputs import CellChoice, CellLoader
 from cytoatlas.workspace.model import Workspace
-
-
-def _line(label: str, prompt: str, tooltip: str) -> LineEdit:
-    line = LineEdit(label=label, tooltip=tooltip)
-    line.native.setPlaceholderText(prompt)
-    return line
 
 
 class MapTab(QWidget):
@@ -88,10 +91,10 @@ class MapTab(QWidget):
             value=1, min=0.05, max=20, step=0.1, label="Strictness",
             tooltip="Multiplies a continuous atlas's cutoffs: above 1, fewer voxels are on",
         )  # fmt: skip
-        self.cutoffs = _line(
+        self.cutoffs = text_field(
             "Cutoffs", "Automatic, or e.g. Gad1=2.5", "Of single genes, with commas"
         )
-        self.gene = _line("Gene", "A gene, to see where it is on", "A gene of the atlas")
+        self.gene = text_field("Gene", "A gene, to see where it is on", "A gene of the atlas")
         self.method = ComboBox(
             choices=get_args(Method), label="Method", tooltip="The first measured best"
         )
@@ -103,14 +106,14 @@ class MapTab(QWidget):
             value=MIN_VOXELS, min=1, max=MOST_VOXELS, label="Min voxels",
             tooltip="The voxels that a level needs: about one or two cell volumes",
         )  # fmt: skip
-        self.levels = _line(
+        self.levels = text_field(
             "Levels", "Calibrated, or e.g. 2:11, 1:6, 0:6", "score:voxels for high, medium and low"
         )
         self.seed = SpinBox(max=2**31 - 1, label="Seed", tooltip="Of the shuffles")
         self.unit = FloatSpinBox(
             value=1, min=0.01, max=1e4, label="Unit, µm", tooltip="Of a table's coordinates"
         )
-        self.layer = _line("Layer", "Whichever holds counts", "X, raw or a layer of the cells")
+        self.layer = text_field("Layer", "Whichever holds counts", "X, raw or a layer of the cells")
         self.genes_in = ComboBox(
             choices=get_args(GenesIn), label="Genes in", tooltip="The cell table's rows or columns"
         )
