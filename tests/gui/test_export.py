@@ -44,18 +44,16 @@ def state(app):
     )
 
 
-@pytest.mark.parametrize(
-    ("view", "sides"),
-    [("dorsal", {"A", "L"}), ("lateral", {"A", "D"}), ("front", {"D", "L"})],
-)
-def test_standard_views_put_the_type_at_the_sides_marked_for_it(app, export, view, sides):
-    picture = ca.snapshot(app.viewer, view=view, size=(400, 300), ground="black")
-    camera.look_from(app.viewer, view)
-    assert app.sides_near_glow(picture) == sides
+def test_snapshots_match_their_marks_have_their_size_and_ground_and_change_nothing(app, export):
+    for view, sides in {"dorsal": "AL", "lateral": "AD", "front": "DL"}.items():
+        picture = ca.snapshot(app.viewer, view=view, size=(400, 300), ground="black")
+        camera.look_from(app.viewer, view)
+        assert app.sides_near_glow(picture) == set(sides), view
+    for ndisplay in (3, 2):
+        check_size_and_ground(app, ndisplay)
 
 
-@pytest.mark.parametrize("ndisplay", [2, 3])
-def test_a_snapshot_has_its_size_and_ground_and_changes_nothing(app, export, ndisplay):
+def check_size_and_ground(app, ndisplay):
     app.viewer.dims.ndisplay = ndisplay
     app.layer("map").contrast_limits = (0.1, 0.9)
     app.viewer.scene.camera.zoom *= 0.7
@@ -103,7 +101,7 @@ def test_each_button_writes_its_files_and_none_replaces_one(app, export, tmp_pat
     assert app.workspace.selected_type == "Left front"
 
 
-def test_figures_follow_the_choices_in_explore(app, export, tmp_path):
+def test_figures_follow_explore_and_the_dominant_type_is_one_file(app, export, tmp_path):
     app.dock.explore.ranking.level.setCurrentText("Each label")
     app.dock.explore.ranking.hemisphere.setCurrentText("Left")
     export.kind.setCurrentIndex(export.kind.findData("region_bars"))
@@ -112,15 +110,15 @@ def test_figures_follow_the_choices_in_explore(app, export, tmp_path):
     drawn = (tmp_path / "out/1_Left_front_region_bars_labels_left.svg").read_text(encoding="utf-8")
     assert ("Olfactory bulb" in drawn, "left hemisphere" in drawn) == (True, True)
 
-
-def test_the_dominant_type_is_one_file_of_each_kind(app, export, phantom, tmp_path):
+    export.folder.value = tmp_path / "dominant"
     app.workspace.select_map("dominant")
     app.settle()
     export.all_types.value, export.pixels[0].value, export.pixels[1].value = True, 300, 200
     app.click(export.buttons["view"])
     app.click(export.buttons["maps"])
-    assert len(list((tmp_path / "out").iterdir())) == 3
-    saved = ca.read_annotation(*(tmp_path / f"out/dominant_type.{e}" for e in ("nii.gz", "csv")))
+    assert len(list((tmp_path / "dominant").iterdir())) == 3
+    files = (tmp_path / f"dominant/dominant_type.{ending}" for ending in ("nii.gz", "csv"))
+    saved = ca.read_annotation(*files)
     assert saved.regions[saved.labels[1, 1, 1]].name == "Left front"
 
 
