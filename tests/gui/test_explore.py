@@ -1,3 +1,4 @@
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -122,14 +123,13 @@ def test_tree_table_and_canvas_follow_one_selection(app, explore, phantom):
     assert (len(app.names), app.layer("labels").visible) == (3, True)
 
 
-@pytest.mark.parametrize("measure", ["fraction", "mean", "localization", "correlation"])
-def test_regions_rank_by_each_measure(app, explore, measure):
+def test_regions_rank_by_each_measure(app, explore):
     explore.ranking.level.setCurrentText("Each label")
-    explore.ranking.table.sort_by(measure)
     table = ca.region_table(app.workspace.fit, types=["Left front"])
-    assert explore.ranking.table.texts("name") == list(
-        table.sort_values(measure, ascending=False)["name"]
-    )
+    for measure in ("fraction", "mean", "localization", "correlation"):
+        explore.ranking.table.sort_by(measure)
+        expected = table.sort_values(measure, ascending=False)["name"]
+        assert explore.ranking.table.texts("name") == list(expected), measure
 
 
 @pytest.mark.parametrize("fineness", [None, 1, 3])
@@ -185,16 +185,16 @@ def test_a_studys_voxel_reads_the_expression_on_request(app, phantom, tmp_path):
     assert len(panel.genes.texts("gene")) == 60
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (0, 2, 1)])
-@pytest.mark.parametrize("flipped", [False, True])
-def test_left_is_on_the_side_marked_left_in_slices(app, explore, order, flipped):
+def test_left_is_on_the_side_marked_left_in_slices(app, explore):
     app.viewer.show()
-    app.viewer.dims.ndisplay, app.viewer.dims.order = 2, order
-    app.viewer.scene.camera.orientation2d = ("up", "left") if flipped else ("down", "right")
-    app.viewer.dims.set_point(order[0], 0.2)
-    app.viewer.fit_to_view()
-    assert "L" in app.sides_near_glow(ca.snapshot(app.viewer, size=(400, 300), ground="black"))
-    assert {mark.text for mark in camera.side_marks(app.viewer).values()} > {"L", "R"}
+    for order, flipped in product([(0, 1, 2), (1, 0, 2), (0, 2, 1)], [False, True]):
+        app.viewer.dims.ndisplay, app.viewer.dims.order = 2, order
+        app.viewer.scene.camera.orientation2d = ("up", "left") if flipped else ("down", "right")
+        app.viewer.dims.set_point(order[0], 0.2)
+        app.viewer.fit_to_view()
+        picture = ca.snapshot(app.viewer, size=(400, 300), ground="black")
+        assert "L" in app.sides_near_glow(picture), (order, flipped)
+        assert {mark.text for mark in camera.side_marks(app.viewer).values()} > {"L", "R"}
 
 
 def test_hovering_follows_the_visible_layers(app, explore):
