@@ -65,7 +65,7 @@ def test_stability_of_groups_is_that_of_summed_refits(fit, tmp_path):
     opened = ca.load(tmp_path / "study").assessment
     pd.testing.assert_frame_equal(opened.verdicts, tested.verdicts)
     pd.testing.assert_frame_equal(opened.rolled_up("side").verdicts, coarse.verdicts)
-    assert pd.read_csv(tmp_path / "study/levels/1_side.csv")["verdict"][0] == "reliable"
+    assert pd.read_csv(tmp_path / "study/taxonomy_level_1_side.csv")["verdict"][0] == "reliable"
 
 
 def test_a_large_panel_correlates_on_request_and_reports_its_largest(fit, monkeypatch, tmp_path):

@@ -105,6 +105,15 @@ def test_smoothing_removes_noise_and_keeps_a_sheet():
     assert found[12:, :8, :, 20:].std(axis=(0, 1, 2)).mean() < 0.03
 
 
+def test_one_negative_voxel_counts_as_zero_and_a_centred_gene_keeps_its_lower_half():
+    mask = np.indices((14, 5, 5)).sum(axis=0) % 2 == 0
+    values = np.random.default_rng(0).lognormal(0, 1, (mask.sum(), 3))
+    values[7] = 0
+    expected, values[7] = prepared(values, mask), -100
+    np.testing.assert_array_equal(prepared(values, mask), expected)
+    assert (prepared(values - 2, mask) > 0).mean() > 0.9
+
+
 def test_units_change_a_map_only_by_a_factor(sample, fit):
     louder = replace(sample.atlas, expression=sample.atlas.expression * np.float32(1000))
     found, expected = ca.fit(louder, sample.panel).to_numpy(), 10 * fit.to_numpy()
@@ -154,8 +163,12 @@ def test_voxels_with_under_half_of_the_used_genes_have_no_result(phantom):
 def test_bad_values_are_named(phantom):
     values = phantom.volumes[phantom.mask]
     values[3, 41] = np.inf
+    atlas = ca.Atlas.from_matrix(values, phantom.genes, phantom.mask)
     with pytest.raises(ca.InputError, match="infinite value for Gene41"):
-        ca.fit(ca.Atlas.from_matrix(values, phantom.genes, phantom.mask), phantom.panel())
+        ca.fit(atlas, phantom.panel())
+    assert ca.fit(atlas, phantom.panel(), genes=phantom.genes[:40], min_genes=40).fitted.all()
+    with pytest.raises(ca.InputError, match="No gene varies"):
+        ca.fit(ca.Atlas.from_matrix(values[:1], phantom.genes, [[[1]]]), phantom.panel())
     with pytest.raises(ca.InputError, match="not logarithms"):
         ca.fit(phantom.atlas(), ca.Panel.from_matrix(phantom.profiles * 99, "abc", phantom.genes))
 

@@ -74,11 +74,23 @@ def test_cells_and_gene_models_are_the_same_on_a_cluster(sample, client):
         pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
-def test_a_killed_worker_changes_nothing(fit, client):
-    victims = [next(iter(client.cluster.workers.values())).process.process]
+def test_a_workers_fault_is_named(sample, client, tmp_path):
+    runner = ca.Runner(client=client)
+    with pytest.raises(FileNotFoundError, match="absent"):
+        list(runner.spread("", lambda path: path.read_bytes(), [tmp_path / "absent"], str))
+    atlas = ca.read_atlas(ca.write_atlas(sample.atlas, tmp_path / "a.zarr"), in_memory=False)
+    (tmp_path / "a.zarr").rename(tmp_path / "elsewhere.zarr")
+    with pytest.raises(ca.InputError, match=r"cannot take the job: .*a\.zarr does not exist here"):
+        ca.fit(atlas, sample.panel, method="paper", runner=runner)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_killed_workers_change_nothing(fit, client, count):
+    client.wait_for_workers(2)
+    victims = [nanny.process.process for nanny in client.cluster.workers.values()][:count]
 
     def kill(progress):
-        if progress.done > 30 and victims:
+        while progress.done > 30 and victims:
             victims.pop().kill()
 
     runner = ca.Runner(client=client.scheduler.address, progress=kill)

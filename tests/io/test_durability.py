@@ -112,3 +112,13 @@ def test_the_report_sums_up_a_study_with_or_without_a_fit(tmp_path):
         [title.lower() + "</h2>" in page.lower() for title in titles] for page in (whole, rest)
     ]
     assert found == [[True] * 4, [False, True, True, True]]
+
+
+def test_a_first_fit_leaves_the_users_files_alone(phantom, tmp_path):
+    ca.save(ca.drop(phantom.fit(), 0), folder := tmp_path / "study")
+    mine = [folder / "maps/mine.txt", folder / "type_table.csv"]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    assert ca.save(ca.split_half(phantom.fit(), 2), folder) is None
+    assert all(path.exists() for path in mine)

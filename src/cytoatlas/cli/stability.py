@@ -88,4 +88,5 @@ def stability(
     print("", *describe_assessment(assessment), *lines, sep="\n")
     print(studies.describe_saved(opened.path, earlier), f"Reasons are in {studies.VERDICTS}.")
     if stopped:
+        print("Stopped early, so the above is what had finished. The same command resumes it.")
         raise typer.Exit(130)

@@ -1,8 +1,11 @@
 """What the command and the widgets tell the user about their inputs and their fit."""
 
+import numpy as np
+
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import match_sources
 from cytoatlas.data.panel import Panel
+from cytoatlas.data.partition import partition
 from cytoatlas.density.result import Fit
 from cytoatlas.errors import some
 
@@ -23,6 +26,15 @@ def describe_fit(fit: Fit) -> list[str]:
     """Return a sentence on the fit, and one on each group of types that it cannot tell apart."""
     genes = f" Genes: {fit.settings.selection}." * bool(fit.settings.selection)
     tissue = f" It keeps to the panel's {fit.tissue_note}." * bool(fit.settings.tissue)
+    if fit.settings.tissue and (annotation := fit.atlas.annotation) is not None:
+        cut = partition(annotation, "major")
+        inside = np.unique(cut.index[annotation.region_mask(fit.settings.tissue)])
+        if others := [
+            cut.parts[i].acronym for i in inside if cut.parts[i].id not in fit.settings.tissue
+        ]:
+            tissue += f" That includes {some(others, 12)}." * (
+                len(inside) > len(fit.settings.tissue)
+            )
     if not fit.panel.tissue:
         tissue = " No tissue was given, so a whole-brain panel was assumed."
     return [f"Fitted {fit.summary()}. Method: {fit.settings.method}.{genes}{tissue}"] + [

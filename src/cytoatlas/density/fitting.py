@@ -22,7 +22,6 @@ from cytoatlas.density.problem import MIN_GENES, Method, Problem, read_rows
 from cytoatlas.density.result import Fit
 from cytoatlas.density.selection import GeneRanking, errors_by_count, select_mrx3
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError
 
 if TYPE_CHECKING:
     from cytoatlas.engine.solver import Solver
@@ -126,8 +125,7 @@ def solve_rows(problem: Problem, rows: Ints, runner: Runner) -> tuple[csr_array,
             runner.spread("Fitting", work, chunks, lambda: fingerprint(problem.hash, [rows]))
         )
     except FloatingPointError as error:
-        gene = problem.genes[error.args[0]]
-        raise InputError(f"{atlas.source.label} holds an infinite value for {gene}.") from None
+        raise problem.infinite(problem.genes[error.args[0]]) from None
     solved, counts, types, values = map(np.concatenate, zip(*parts, strict=True))
     starts = np.zeros(atlas.n_voxels + 1, np.int64)
     fitted[rows], starts[rows + 1] = solved, counts

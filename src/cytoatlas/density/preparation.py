@@ -16,7 +16,6 @@ from cytoatlas.arrays import Floats, Ints, read_only, spread_over
 from cytoatlas.data.atlas import Atlas, Rows
 from cytoatlas.density.neighbours import lines_along, smoothing_weights
 from cytoatlas.engine.runner import Runner, one_blas_thread, spans
-from cytoatlas.errors import InputError
 
 FLOOR_PERCENTILE = 5
 GUIDE_FEATURES = 16
@@ -42,6 +41,7 @@ class Prepared:
 
     expression: Rows
     measured_bits: Ints
+    infinite: set[int]  # the columns that cannot be used
 
     def measured_counts(self, columns: Ints) -> Ints:
         """Return (voxels,): how many of these genes were measured."""
@@ -60,9 +60,14 @@ def is_prepared(atlas: Atlas) -> bool:
 def prepare(atlas: Atlas, measured: Rows, runner: Runner) -> Prepared:
     """Prepare an atlas's opened expression, or recall it."""
     if atlas not in _known:
-        with _lock, one_blas_thread():
+        while not _lock.acquire(timeout=0.1):
+            runner.report("Preparing the expression")
+        try:
             if atlas not in _known:
-                _known[atlas] = _Preparation(atlas, measured, runner).run()
+                with one_blas_thread():
+                    _known[atlas] = _Preparation(atlas, measured, runner).run()
+        finally:
+            _lock.release()
     return _known[atlas]
 
 
@@ -84,7 +89,7 @@ class _Preparation:
         self._blocks = spans(len(atlas.genes), smoothing.GENES)
         self._bits = np.empty((len(self._blocks), atlas.n_voxels), np.uint32)
         self._sample = slice(None, None, max(1, atlas.n_voxels // _SAMPLE_VOXELS))
-        self._local = threading.local()
+        self._local, self._infinite = threading.local(), set[int]()
 
     def run(self) -> Prepared:
         atlas, guide = self._atlas, self._guide()
@@ -99,15 +104,14 @@ class _Preparation:
             ):
                 self._kernels.average_neighbours(block, pairs, shares, spare)
                 block, spare = spare, block
-            ordered = np.sort(block[self._sample].T)
-            floors = ordered[:, len(ordered[0]) * FLOOR_PERCENTILE // 100].copy()
+            floors = _floors(block[self._sample])
             into, first = (spare, 0) if on_disk else (target, genes.start)
             self._kernels.store_above(block, floors, into, first)
             if on_disk:
                 target.write(genes, spare[:, : genes.stop - genes.start])
 
         self._each("Preparing the expression", finish, self._blocks)
-        return Prepared(target if on_disk else read_only(target), self._bits)
+        return Prepared(target if on_disk else read_only(target), self._bits, self._infinite)
 
     def _guide(self) -> Floats:
         """Return (voxels, features): the genes' main patterns, in which edges stand out."""
@@ -142,12 +146,21 @@ class _Preparation:
         bits, extremes = self._bits[genes.start // width], np.empty((2, width), np.float32)
         kernels.load_block(as_input(source), first, block, bits, extremes)
         if (infinite := (extremes[0] == -np.inf) | (extremes[1] == np.inf)).any():
-            gene = atlas.genes[genes.start + int(infinite.argmax())]
-            raise InputError(f"{atlas.source.label} holds an infinite value for {gene}.")
-        means = np.empty(width, np.float32)
-        kernels.take_roots(block, np.maximum(-extremes[0], 0), means)
+            self._infinite.update(genes.start + np.flatnonzero(infinite))
+            block[:, infinite] = np.where(np.isnan(block[:, infinite]), np.nan, 0)
+        means, shifts = np.zeros((2, width), np.float32)
+        if (extremes[0] < 0).any():  # from the floor and not the minimum, which is one voxel's
+            shifts = np.fmax(-_floors(block[self._sample]), 0)
+        kernels.take_roots(block, shifts, means)
         kernels.fill_gaps(block, bits, *self._lines[0], means)
         return block, spare
 
     def _each(self, stage: str, work: Callable[[slice], Any], blocks: list[slice]) -> list[Any]:
         return list(self._runner.map(stage, work, blocks))
+
+
+def _floors(sample: Floats) -> Floats:
+    """Return each column's low percentile among its measured values."""
+    ordered = np.sort(sample.T)  # NaN goes last
+    places = np.count_nonzero(ordered == ordered, axis=1) * FLOOR_PERCENTILE // 100
+    return np.asarray(ordered[np.arange(len(ordered)), places])

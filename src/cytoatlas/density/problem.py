@@ -86,8 +86,9 @@ class Problem:
     @cached_property
     def hash(self) -> str:
         """A fingerprint of the inputs and the settings."""
+        settings = asdict(replace(self.settings, selection=""))  # the genes themselves count
         pairs = [(gene, self.match.pairs[gene]) for gene in self.genes]
-        inputs = [self.atlas.hash, self.panel.hash, self.panel.scale, asdict(self.settings), pairs]
+        inputs = [self.atlas.hash, self.panel.hash, self.panel.scale, settings, pairs]
         inputs += [(level, list(groups)) for level, groups in self.panel.taxonomy.items()]
         if (annotation := self.atlas.annotation) is None:
             return fingerprint(inputs, [self.atlas.grid.affine])
@@ -126,6 +127,11 @@ class Problem:
                 self.open(runner)
                 scale, levels = calibrate_weighted(panel, columns, offset)
                 design = Design(levels).weighted_by(self.pilot(), runner)
+                if not np.any(design.weights):
+                    raise InputError(
+                        f"No gene varies between the voxels of {self.atlas.source.label}, and the "
+                        'weighted method fits that variation. Try the method "paper".'
+                    )
                 self._calibrated.append((replace(scale, weights=design.weights), design))
             else:
                 scale = self.kept or calibrate_paper(panel, columns, offset)
@@ -176,6 +182,10 @@ class Problem:
                 "and roll the result up."
             )
 
+    def infinite(self, gene: str) -> InputError:
+        """Say that a gene cannot be fitted."""
+        return InputError(f"{self.atlas.source.label} holds an infinite value for {gene}.")
+
     def unmeasured(self) -> InputError:
         """Say that no voxel can be fitted."""
         label, count = self.atlas.source.label, len(self.genes)
@@ -217,8 +227,10 @@ class Problem:
     @cached_property
     def _measured_rows(self) -> Ints:
         measured = open_expression(self.atlas, Runner())
-        counts = prepare(self.atlas, measured, Runner()).measured_counts(self.columns)
-        return np.flatnonzero(2 * counts >= len(self.genes))
+        prepared = prepare(self.atlas, measured, Runner())
+        if infinite := prepared.infinite.intersection(self.columns.tolist()):
+            raise self.infinite(self.atlas.genes[min(infinite)])
+        return np.flatnonzero(2 * prepared.measured_counts(self.columns) >= len(self.genes))
 
 
 def open_expression(atlas: Atlas, runner: Runner) -> Rows:

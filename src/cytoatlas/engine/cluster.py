@@ -4,12 +4,15 @@ A job's data is put straight into a worker's memory when that worker first asks 
 travels once, however Dask balances its replicas, and a worker that joins or restarts catches up.
 """
 
+import asyncio
 import io
 import pickle
 import threading
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -43,6 +46,15 @@ class _Lacking(NamedTuple):
     worker: str
 
 
+class _Fault(NamedTuple):
+    """What a chunk raised, kept apart from what goes wrong with the connection."""
+
+    error: Exception
+
+
+_NOT_YET = object()
+
+
 @contextmanager
 def connected(client: Any) -> Iterator[Any]:
     """Take a client as it is, or connect to a scheduler's address or file for a while."""
@@ -72,27 +84,27 @@ def results_from(
         for position in range(len(chunks)):
             for ahead in range(position + len(flying), min(position + job.room(), len(chunks))):
                 flying[ahead] = job.submit(chunks[ahead])
-            returns = 0
-            while True:
+            while (answer := job.answer(flying[position])) is _NOT_YET:
                 for other, future in flying.items():
-                    if future.status == "finished" and future.type is _Lacking:
+                    if (other == position or future.type is _Lacking) and job.supply(future, other):
                         report("Sending data to the workers")
-                        job.supply(future)
+                        job.forget(future)
                         flying[other] = job.submit(chunks[other])
-                        returns += other == position
-                if returns > _MOST_RETURNS:
-                    raise InputError("The workers keep losing the data. Do they have the memory?")
-                if job.is_done(flying[position]):
-                    break
                 report("" if job.threads else "Waiting for workers")
-            yield flying.pop(position).result()
+            job.forget(flying.pop(position))
+            if isinstance(answer, _Fault):
+                break
+            yield answer
+        else:
+            return
     except distributed.KilledWorker:
         raise InputError("Workers died on this job. Do they have the memory for it?") from None
     except (OSError, distributed.CancelledError, distributed.client.ClosedClientError) as error:
         raise InputError(f"The connection to the Dask scheduler was lost ({error}).") from None
     finally:
         for future in flying.values():
-            future.release()
+            job.forget(future)
+    raise answer.error
 
 
 class _Job:
@@ -101,6 +113,7 @@ class _Job:
     def __init__(self, client: Any, work: Callable[[Any], Any]) -> None:
         self._client, self._work, self._key = client, work, _key_of(work)
         self._arrays: dict[str, Any] = {}
+        self._returns, self._fetches = Counter[int](), dict[str, Any]()
         self.threads, self._counted = 0, -np.inf
 
     def room(self) -> int:
@@ -112,23 +125,44 @@ class _Job:
     def submit(self, chunk: Any) -> Any:
         return self._client.submit(_run, self._key, chunk, pure=False)
 
-    def is_done(self, future: Any) -> bool:
-        try:
-            future.exception(timeout=_POLL_SECONDS)
-        except TimeoutError:
+    def answer(self, future: Any) -> Any:
+        """Wait a moment for a chunk's result. One that died with its worker is made again."""
+        found = self._fetched(future)
+        if found is _NOT_YET:
             self.room()
-            return False
-        return future.type is not _Lacking and bool(future.done())
+        return _NOT_YET if isinstance(found, _Lacking) else found
 
-    def supply(self, answer: Any) -> None:
-        """Give a worker the job, with those of its arrays that it does not hold."""
-        if isinstance(lacking := answer.result(), _Lacking):
-            where = {"workers": [lacking.worker], "on_error": "ignore"}  # it may have gone
-            held = self._client.run(_held, **where).get(lacking.worker)
-            if held is not None and self._key not in held:
-                payload = self._payload
-                arrays = {key: a for key, a in self._arrays.items() if key not in held}
-                self._client.run(_receive, self._key, payload, arrays, **where)
+    def supply(self, future: Any, position: int) -> bool:
+        """If this is a worker's request, send it the job and the arrays that it does not hold."""
+        if not isinstance(lacking := self._fetched(future), _Lacking):
+            return False
+        self._returns[position] += 1
+        if self._returns[position] > _MOST_RETURNS:
+            raise InputError("The workers keep losing the data. Do they have the memory?")
+        where = {"workers": [lacking.worker], "on_error": "ignore"}  # it may have gone
+        held = self._client.run(_held, **where).get(lacking.worker)
+        if held is not None and self._key not in held:
+            payload = self._payload
+            arrays = {key: array for key, array in self._arrays.items() if key not in held}
+            replies = self._client.run(_receive, self._key, payload, arrays, **where)
+            if (fault := replies.get(lacking.worker)) is not None:
+                raise InputError(f"The worker {lacking.worker} cannot take the job: {fault.error}")
+        return True
+
+    def _fetched(self, future: Any) -> Any:
+        """Fetch on the client's own loop, so that the wait can be given up and taken up again."""
+        if future.key not in self._fetches:
+            self._fetches[future.key] = asyncio.run_coroutine_threadsafe(
+                _result_of(self._client, future), self._client.loop.asyncio_loop
+            )
+        fetch = self._fetches[future.key]
+        return fetch.result() if wait([fetch], _POLL_SECONDS).done else _NOT_YET
+
+    def forget(self, future: Any) -> None:
+        """Let go of a chunk's answer, here and on the cluster."""
+        if (fetch := self._fetches.pop(future.key, None)) is not None:
+            fetch.cancel()
+        future.release()
 
     @cached_property
     def _payload(self) -> bytes:
@@ -144,6 +178,10 @@ class _Job:
         return stream.getvalue()
 
 
+async def _result_of(client: Any, future: Any) -> Any:
+    return await client.gather(future, asynchronous=True)
+
+
 def _key_of(value: object) -> str:
     if id(value) not in _keys:
         _keys[id(value)] = uuid4().hex
@@ -155,19 +193,26 @@ def _held() -> list[str]:
     return [*_jobs, *(key for _, arrays in list(_jobs.values()) for key in arrays)]
 
 
-def _receive(key: str, payload: bytes, sent: dict[str, Any]) -> None:
+def _receive(key: str, payload: bytes, sent: dict[str, Any]) -> _Fault | None:
     with _jobs_lock:
         known = {k: array for _, arrays in _jobs.values() for k, array in arrays.items()} | sent
         used: dict[str, Any] = {}
         find = staticmethod(lambda name: used.setdefault(name, known[name]))
         reader = type("Unpickler", (pickle.Unpickler,), {"persistent_load": find})
-        _jobs[key] = reader(io.BytesIO(payload)).load(), used
+        try:
+            _jobs[key] = reader(io.BytesIO(payload)).load(), used
+        except Exception as error:  # such as a file that this machine cannot see
+            return _Fault(error)
         for old in list(_jobs)[:-JOBS_HELD]:
             del _jobs[old]
+    return None
 
 
 def _run(key: str, chunk: Any) -> Any:
     if (job := _jobs.get(key)) is None:
         return _Lacking(distributed.get_worker().address)
-    with one_blas_thread():
-        return job[0](chunk)
+    try:
+        with one_blas_thread():
+            return job[0](chunk)
+    except Exception as error:
+        return _Fault(error)

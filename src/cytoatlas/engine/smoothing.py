@@ -38,7 +38,7 @@ def load_block(
 
 @kernel
 def take_roots(block: Floats, shifts: Floats, means: Floats) -> None:
-    """Replace each value plus its gene's shift by the cube root, and find the genes' means."""
+    """Replace each value plus its gene's shift by its cube root, or 0 if negative; find the means."""
     sums, counts = np.zeros(GENES), np.zeros(GENES)
     for voxel in range(len(block)):
         for gene in range(GENES):
@@ -59,7 +59,7 @@ def _cube_root(value: np.float32) -> np.float32:
     inverse = np.int32(0x54A2FA8C - bits).view(np.float32)
     for _ in range(3):
         inverse += inverse * third * (_ONE - (value * inverse) * (inverse * inverse))
-    return _ZERO if value < np.float32(1e-30) else value * inverse * inverse
+    return _ZERO if value < np.float32(1e-36) else value * inverse * inverse
 
 
 @kernel

@@ -1,10 +1,13 @@
 """The Data tab: choose a panel and an atlas, check the match, and fit."""
 
+from dataclasses import replace
+from functools import reduce
 from typing import get_args
 
 from magicgui.widgets import ComboBox, LineEdit
 from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
+from cytoatlas.data.genes import match_sources
 from cytoatlas.data.scale import Scale
 from cytoatlas.density.description import describe_fit, describe_inputs
 from cytoatlas.density.fitting import fit_with
@@ -49,6 +52,8 @@ class DataTab(QWidget):
         )
         self.layer = LineEdit(label="Layer", tooltip="Of cells: X, raw or a layer's name")
         self.layer.native.setPlaceholderText("Wherever the counts are")
+        self.taxonomy = LineEdit(label="Taxonomy", tooltip="A table's path, or the cells' columns")
+        self.taxonomy.native.setPlaceholderText("Columns such as class and subclass")
         self.genes_in = ComboBox(
             choices=get_args(GenesIn), label="Genes in", tooltip="A table's rows or columns"
         )
@@ -70,6 +75,8 @@ class DataTab(QWidget):
         workspace.inputs_changed.connect(self._show_inputs)
         workspace.fit_changed.connect(self._show_settings)
         workspace.panel_offered.connect(self._take_offer)
+        for field in self.files.values():
+            field.line_edit.changed.connect(self.options.forget_genes)
         self.fetch.fetched.connect(self._use_fetched)
         self._own_fit: Fit | None = None
         self._show_inputs()
@@ -81,7 +88,14 @@ class DataTab(QWidget):
         self._forms = (
             form(*(self.files[role] for role in ATLAS_FILES)),
             form(*self.options.usual),
-            form(self.scale, self.layer, self.genes_in, *self.options.rare, self.scheduler),
+            form(
+                self.scale,
+                self.layer,
+                self.taxonomy,
+                self.genes_in,
+                *self.options.rare,
+                self.scheduler,
+            ),
         )
         own, usual, rare = (container.native for container in self._forms)
         buttons = QHBoxLayout()
@@ -104,6 +118,7 @@ class DataTab(QWidget):
         paths = {role: typed_path(field) for role, field in self.files.items()}
         options = {"groupby": self.panel.groupby.value, "layer": self.layer.value.strip() or None}
         options |= {"scale": self.scale.value, "genes_in": self.genes_in.value}
+        options["taxonomy"] = self.taxonomy.value.strip().strip('"') or None
         return Choice(paths, options, self.panel.tissue_text)
 
     def _load_sample(self) -> None:
@@ -119,11 +134,22 @@ class DataTab(QWidget):
 
     def _fit(self) -> None:
         choice, loaded, options = self._choice(), self._workspace.inputs, self.options.reader()
+        shown = self._workspace.assessment
 
         def load_and_fit(runner: Runner) -> ReadyFit:
             asked, inputs = options(), load_inputs(choice, loaded, runner)
+            if (
+                inputs.atlas.source.simulated
+                and not match_sources(inputs.atlas, inputs.panel).pairs
+            ):
+                raise InputError(
+                    "The atlas is still the simulated sample, which has none of these genes. Choose "
+                    "your own, or empty the atlas's fields to use Allen's."
+                )
             fit = fit_with(inputs.atlas, inputs.panel, asked, runner)
-            return ReadyFit.prepare(Assessment(fit), runner)
+            tests = [] if shown is None else shown.whole.results
+            kept = [replace(test, fit=fit) for test in tests if test.fit.hash == fit.hash]
+            return ReadyFit.prepare(reduce(Assessment.with_result, kept, Assessment(fit)), runner)
 
         try:
             self.panel.require_tissue()
@@ -169,6 +195,7 @@ class DataTab(QWidget):
             choice, counts, is_fitted=fit is not None and fit.whole.panel is panel
         )
         self.scale.value, self.genes_in.value = choice.options["scale"], choice.options["genes_in"]
+        self.taxonomy.value = choice.options["taxonomy"] or ""
         self.layer.value = choice.options["layer"] or ""
         self.report.setText("\n\n".join(describe_inputs(inputs.atlas, panel)))
 

@@ -79,8 +79,15 @@ class FitOptions:
         regions = annotation.find_all(settings.region) if annotation and settings.region else []
         self.region.value = ", ".join(region.acronym for region in regions)
         self.hemisphere.value, self.offset.value = settings.hemisphere, settings.offset
-        self.method.value, self.select.value, self.n_genes.value = settings.method, "auto", 0
+        is_picked = len(fit.genes) < len(fit.match.pairs)
+        has_repeats = bool(fit.atlas.source.repeat_agreement)
+        self.select.value = "all" if has_repeats and not is_picked else "auto"
+        self.method.value, self.n_genes.value = settings.method, 0
         self.min_genes.value = min(MIN_GENES, len(fit.genes))
         self.gene_list.line_edit.value, self._earlier_genes = "", fit.genes
         self.same_genes.text = f"The opened fit's {len(fit.genes):,} genes"
-        self.same_genes.value = self.same_genes.visible = len(fit.genes) < len(fit.match.pairs)
+        self.same_genes.value = self.same_genes.visible = is_picked
+
+    def forget_genes(self) -> None:
+        """Stop offering the opened fit's genes, which were chosen for other inputs."""
+        self.same_genes.value = self.same_genes.visible = False

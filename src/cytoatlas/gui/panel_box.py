@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 from magicgui.widgets import ComboBox
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from cytoatlas.data.panel import TINY_GROUP
@@ -33,6 +34,7 @@ class PanelBox(QWidget):
     def __init__(self, jobs: JobBar) -> None:
         super().__init__()
         self._jobs = jobs
+        self._unread: Path | None = None
         self._groupings: dict[str, dict[str, int]] = {}
         self.file = file_field("Panel", "Cells (.h5ad, loom) or means", patterns=_PATTERNS)
         self.file.tooltip = (
@@ -58,6 +60,7 @@ class PanelBox(QWidget):
         stack(self, self._form.native, self.groups, stretch=self.groups)
 
         self.file.line_edit.changed.connect(self._on_other_file)
+        jobs.busy_changed.connect(self._read_columns, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
         self.groupby.changed.connect(self._show_groups)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._on_other_file()
@@ -93,9 +96,16 @@ class PanelBox(QWidget):
 
     def _on_other_file(self) -> None:
         text = typed_path(self.file)
+        self._unread = None
         self._take_groupings({})
         self.tissue.native.setEditText(WHOLE_BRAIN if text.casefold() in NAMED_PANELS else "")
         if text and Path(path := as_path(text)).is_file() and is_cell_file(path):
+            self._unread = path
+            self._read_columns()
+
+    def _read_columns(self) -> None:
+        if (path := self._unread) is not None and not self._jobs.is_busy:
+            self._unread = None
             self._jobs.start(lambda _: read_groupings(path), self._take_groupings)
 
     def _take_groupings(self, groupings: dict[str, dict[str, int]]) -> str:

@@ -45,5 +45,7 @@ def choose_atlas(
 def choose_panel(panel: PathLike, runner: Runner, **options: Any) -> Panel:
     """Read a file with `read_panel`'s options, or open a fetched panel by its name."""
     if fetched := NAMED_PANELS.get(str(panel).casefold()):
+        if given := [name for name, value in options.items() if value not in (None, "auto")]:
+            raise InputError(f"The panel {panel} is ready as it is, so it takes no {given[0]}.")
         return fetched(download=False, runner=runner)
     return read_panel(panel, runner=runner, **options)

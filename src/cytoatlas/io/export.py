@@ -155,7 +155,7 @@ def _fit_tables(assessment: Assessment, folder: Path, level: Level) -> dict[str,
         assessment = study.with_saved_tests(assessment, folder)
     for number, name in enumerate(fit.panel.taxonomy):
         coarse, stem = assessment.rolled_up(name), numbered_name(number, 9, name)
-        tables[f"{study.LEVELS}/{stem}.csv"] = type_table(coarse.fit).join(coarse.verdicts)
+        tables[f"{study.LEVELS}_{stem}.csv"] = type_table(coarse.fit).join(coarse.verdicts)
     return tables | _stability_tables(assessment)
 
 

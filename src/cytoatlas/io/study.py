@@ -42,7 +42,7 @@ MATCH_TABLE = "gene_match.csv"
 GENE_TABLE = "gene_table.csv"
 ORIGIN_TABLE = "origin_ranks.csv"
 MAPS = "maps"
-LEVELS = "levels"
+LEVELS = "taxonomy_level"  # starts the name of each level's table
 VERDICTS = "verdicts.csv"
 BOUND_TABLE = "error_bound.csv"
 _FIT_TABLES = (REGION_TABLE, TYPE_TABLE, MATCH_TABLE, GENE_TABLE, ORIGIN_TABLE, BOUND_TABLE, MAPS)
@@ -152,19 +152,18 @@ def _write_assessment(assessment: Assessment, folder: Path, draft: Path) -> list
     """Write to the draft what the folder lacks, and return the names of what that replaces."""
     fit, replaced = assessment.fit, []
     if new_fit := not holds(folder, fit):
-        replaced = [FIT_FILE, *_FIT_TABLES, VERDICTS, LEVELS]
-        replaced += [name for kind in KINDS for name in _files_of(kind, folder)]
+        names = [name for kind in (*KINDS, LEVELS) for name in _files_of(kind, folder)]
+        replaced = (
+            [FIT_FILE, *_FIT_TABLES, VERDICTS, *names] if (folder / FIT_FILE).exists() else []
+        )
     if new_fit or fit.problem.is_open:  # which has checked the expression's place
         write_fit(fit, draft / FIT_FILE)
     for test in assessment.results:
         saved = None if new_fit else _saved_hash(folder / f"{test.name}.npz")
         if saved != test.hash:
             write_test(test, draft / f"{test.name}.npz")
-            replaced += [
-                VERDICTS,
-                LEVELS,
-                *(_files_of(test.name, folder) if saved is not None else ()),
-            ]
+            replaced += [VERDICTS, *_files_of(LEVELS, folder)]
+            replaced += _files_of(test.name, folder) if saved is not None else []
     return [name for name in dict.fromkeys(replaced) if (folder / name).exists()]
 
 
@@ -174,7 +173,7 @@ def _files_of(name: str, folder: Path) -> list[str]:
 
 
 def _set_aside(folder: Path, draft: Draft, names: list[str]) -> Path | None:
-    """Make replaced results a study of their own. A replaced table alone is dropped."""
+    """Make replaced results a study of their own. Outdated verdicts alone are dropped."""
     if not any(name.endswith(".npz") for name in names):
         for name in names:
             draft.retire(name)

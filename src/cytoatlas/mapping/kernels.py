@@ -47,6 +47,20 @@ def add_weights(
 
 
 @kernel
+def follow_changes(changes: Ints, ends: Ints, weights: Ints, first: Ints, out: Ints) -> None:
+    """Set each row of `out` to the one before, or `first`, plus the rows of `weights` it lists."""
+    total, start = first[0].copy(), 0
+    for row in range(len(ends)):
+        for at in range(start, ends[row]):
+            change = changes[at]
+            for cell in range(WIDTH):
+                total[cell] += weights[change, cell]
+        start = ends[row]
+        for cell in range(WIDTH):
+            out[row, cell] = total[cell]
+
+
+@kernel
 def keep_highest(scores: Ints, floors: Ints, top: Ints) -> None:
     """Fill `top` (WIDTH, k) with each cell's k highest scores, falling. `floors` is scratch."""
     last = top.shape[1] - 1

@@ -38,16 +38,20 @@ class Search:
     ----------
     rows
         Their rows in the atlas.
-    gaps, gaps_of
-        The gaps of each run of voxels that share them, and each voxel's run.
+    gaps_of
+        Each voxel's run of voxels that share their gaps.
+    changes, ends
+        How each run's gaps differ from the one before, which is little even where they are
+        scattered: twice a gene's position, and one more if it is measured again.
     """
 
     scoring: Scoring
     rows: Ints
     places: Floats
     on: Bytes
-    gaps: Bytes
     gaps_of: Ints
+    changes: Ints
+    ends: Ints
 
     @classmethod
     def prepare(cls, binary: BinaryAtlas, places: Floats, scoring: Scoring) -> "Search":
@@ -56,15 +60,15 @@ class Search:
         gaps = binary.gaps[rows]
         starts_run = np.r_[True, (gaps[1:] != gaps[:-1]).any(axis=1)]
         runs = starts_run.cumsum() - 1
-        return cls(scoring, rows, places[rows], binary.on[rows], gaps[starts_run], runs)
+        return cls(scoring, rows, places[rows], binary.on[rows], runs, *_changes(gaps[starts_run]))
 
     @property
     def hash(self) -> str:
         """A fingerprint of all that scores and positions depend on."""
         scoring = self.scoring
-        arrays = scoring.means, scoring.shares, self.rows, self.places, self.on, self.gaps
+        arrays = scoring.means, scoring.shares, self.rows, self.places, self.on, self.changes
         settings = scoring.method, scoring.threshold, scoring.n_cells
-        return fingerprint(settings, [*arrays, self.gaps_of])
+        return fingerprint(settings, [*arrays, self.ends, self.gaps_of])
 
     def highest(self, evidence: Floats, ranks: Ints) -> Ints:
         """Return (cells, ranks): each cell's n-th highest scores in ticks, counted from 1."""
@@ -101,20 +105,29 @@ class Search:
         n_genes, n_bytes = evidence.shape[1], self.on.shape[1]
         n_passes = -(-n_bytes // _BYTES_PER_PASS)
         table, weights = _rows(256 * -(-n_bytes // n_passes)), _rows(8 * n_bytes)
-        all_off, starts, scores = _rows(1), _rows(len(self.gaps)), _rows(len(self.rows))
-        from_all_off = read_only(np.zeros(len(self.gaps), np.intp))
-        on_bits, gap_bits, runs = read_only(self.on), read_only(self.gaps), read_only(self.gaps_of)
-        has_gaps = bool(self.gaps.any())
+        all_off, starts, scores = _rows(1), _rows(len(self.ends)), _rows(len(self.rows))
+        on_bits, runs, changes, ends = map(
+            read_only, (self.on, self.gaps_of, self.changes, self.ends)
+        )
+        by_change = _rows(2 * n_genes)
         for cells in spans(len(evidence), WIDTH):
             used = slice(cells.stop - cells.start)
             all_off[0, used] = off[cells].sum(axis=1)
-            if has_gaps:
-                weights[:n_genes, used] = -off[cells].T
-                kernels.add_weights(gap_bits, weights, all_off, from_all_off, table, starts)
+            by_change[::2, used], by_change[1::2, used] = -off[cells].T, off[cells].T
+            kernels.follow_changes(changes, ends, by_change, all_off, starts)
             weights[:n_genes, used] = (on[cells] - off[cells]).T
-            origin = starts if has_gaps else all_off
-            kernels.add_weights(on_bits, weights, origin, runs, table, scores)
+            kernels.add_weights(on_bits, weights, starts, runs, table, scores)
             yield cells, scores
+
+
+def _changes(gaps: Bytes) -> tuple[Ints, Ints]:
+    flips = gaps ^ np.vstack([np.zeros_like(gaps[:1]), gaps[:-1]])
+    changes = []
+    for span in spans(len(gaps), 4096):
+        runs, genes = np.nonzero(np.unpackbits(flips[span], axis=1, bitorder="little"))
+        is_gap = gaps[span][runs, genes // 8] >> genes % 8 & 1
+        changes.append((2 * genes + 1 - is_gap).astype(np.uint32))
+    return np.concatenate(changes), np.bitwise_count(flips).sum(axis=1, dtype=np.int64).cumsum()
 
 
 def _rows(count: int) -> Any:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cytoatlas.stability.assessment import Assessment
-from cytoatlas.stability.verdicts import FEWEST_TRIALS
+from cytoatlas.stability.verdicts import FEWEST_TRIALS, NOT_TESTED
 
 
 def describe_assessment(assessment: Assessment) -> list[str]:
@@ -14,6 +14,10 @@ def describe_assessment(assessment: Assessment) -> list[str]:
         lines.append(
             f"The panel {outcome}: median residual {chance.median_residual:.2f}, against "
             f"{chance.median_residuals.mean():.2f} with shuffled gene names."
+        )
+    if assessment.results and (assessment.verdicts["verdict"] == NOT_TESTED).any():
+        lines[0] += (
+            f" Verdicts need {FEWEST_TRIALS} trials of the chance baseline and split halves."
         )
     if assessment.results:
         lines.append("; ".join(result.summary() for result in assessment.results) + ".")

@@ -13,7 +13,13 @@ from cytoatlas.io.choices import NAMED_PANELS, choose_atlas, choose_panel
 from cytoatlas.io.files import as_path, stamp
 
 ATLAS_FILES = ("expression", "genes", "annotation", "regions", "aliases")
-PANEL_OPTIONS = {"groupby": None, "layer": None, "scale": "auto", "genes_in": "auto"}
+PANEL_OPTIONS = {
+    "groupby": None,
+    "layer": None,
+    "scale": "auto",
+    "genes_in": "auto",
+    "taxonomy": None,
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Inputs:
         files = {role: path for source in self._sources for role, path in source.files.items()}
         given = self.panel.source.options
         options = {name: given.get(name, usual) for name, usual in PANEL_OPTIONS.items()}
+        if not isinstance(levels := options["taxonomy"], str):  # as it would be typed
+            options["taxonomy"] = ", ".join(levels) if isinstance(levels, list | tuple) else None
         return Choice(files, options, ", ".join(map(str, self.panel.tissue)))
 
     def are_current(self, choice: Choice, roles: Iterable[str]) -> bool:
