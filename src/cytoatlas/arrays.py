@@ -50,3 +50,10 @@ def reciprocal(values: Floats) -> Floats:
     """Return one over each value, and 0 where it is not positive."""
     result: Floats = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
     return result
+
+
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    """Divide, with 0 where the denominator is 0."""
+    zeros = np.zeros(np.broadcast_shapes(numerator.shape, denominator.shape))
+    result: Floats = np.divide(numerator, denominator, out=zeros, where=denominator != 0)
+    return result

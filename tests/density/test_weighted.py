@@ -9,8 +9,8 @@ from scipy.optimize import lsq_linear
 
 import cytoatlas as ca
 from cytoatlas.density.preparation import prepare
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.chunked import read_chunked
-from cytoatlas.io.downloads.cache import cache_folder
 from cytoatlas.simulation.anatomy import simulated_annotation
 from cytoatlas.simulation.tissue import RARE, SHEET, simulate_tissue
 

@@ -47,3 +47,10 @@ def test_levels_roll_up_maps_and_tests(app, phantom):
     assert app.workspace.assessment.verdicts["verdict"]["Patch"] == "reliable"
     assert len(app.workspace.assessment.whole.verdicts) == 3
     assert not app.workspace.is_stale
+    app.dock.explore.level.setCurrentIndex(0)
+    app.dock.explore.level.activated.emit(0)
+    app.settle()
+    assert app.workspace.selected_type == fit.leading_type
+    app.click(app.dock.data.fit_button)
+    assert app.workspace.fit is not fit
+    assert len(app.workspace.assessment.results) == 4

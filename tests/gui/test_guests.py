@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QComboBox, QPushButton, QWidget
 
 import cytoatlas as ca
 from cytoatlas.gui.camera import side_marks
@@ -58,3 +59,18 @@ def test_all_docks_take_turns_on_one_canvas(app, phantom):
     assert {mark.visible for mark in side_marks(app.viewer).values()} == {True}
     experiments.show("main")
     assert seen() == (["labels", "map", "surface beside atlas"], of_gene[1])
+
+    app.dock.export.study.folder.value = phantom.folder / "study"
+    app.click(app.dock.export.study.save_button)
+    saved = ca.load(phantom.folder / "study")
+    assert saved.fit.hash == fit.hash
+    assert [r.kind.split("_")[0] for r in saved.analyses] == ["experiment", "cell", "gene"]
+
+    window = app.frame.parent()
+    frames = window.tabifiedDockWidgets(app.frame)
+    assert len(frames) == 3
+    kinds = QAbstractSpinBox, QCheckBox, QComboBox, QPushButton
+    controls = [c for frame in (app.frame, *frames) for c in frame.widget().findChildren(QWidget)]
+    controls = [c for c in controls if isinstance(c, kinds)]
+    bare = [c for c in controls if not (c.toolTip() or c.parent().toolTip())]
+    assert [(type(c).__name__, getattr(c, "text", str)()) for c in bare] == []

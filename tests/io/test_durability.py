@@ -12,7 +12,7 @@ import pytest
 
 import cytoatlas as ca
 from cytoatlas.io.export import save_with_tables
-from cytoatlas.io.study import VERSION
+from cytoatlas.io.study_folder import VERSION
 from cytoatlas.io.transaction import locked
 
 STUDIES = Path(__file__).parent / "studies"

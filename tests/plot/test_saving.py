@@ -110,3 +110,12 @@ def test_long_names_are_neither_clipped_nor_overlapping(phantom, width):
         for box in boxes:
             assert box.count_overlaps(boxes) == 1
             assert figure.bbox.count_contains(box.get_points()) == 2
+
+
+def test_figures_of_a_tested_fit_carry_its_verdicts(phantom, tmp_path):
+    tested = ca.assess(phantom.fit(), n_trials=20)
+    kinds = ["density", "sections", "top_section", "region_bars", "sheet"]
+    paths = ca.plot.write_figures(tested, tmp_path, kinds=kinds, types=[0], format="svg", dpi=30)
+    texts = [" ".join(svg_texts(path)) for path in paths]
+    assert ["Left front: reliable" in text for text in texts] == [True] * 4 + [False]
+    assert (texts[-1].count(" reliable"), texts[-1].count(" unreliable")) == (2, 1)

@@ -71,7 +71,8 @@ def experiment(
     from cytoatlas.experiments.missing import PHIS
     from cytoatlas.io.choices import choose_panel
     from cytoatlas.io.export import save_with_tables
-    from cytoatlas.io.study import check_destination, describe_saved
+    from cytoatlas.io.study import describe_saved
+    from cytoatlas.io.study_folder import check_destination
 
     asked = {"drop": drop, "merge": merge, "background": background, "missing": missing}
     chosen = _the_one(

@@ -28,11 +28,12 @@ def fetch(
     from cytoatlas.io import study
     from cytoatlas.io.downloads.catalogue import OFFERS, allen_offer
     from cytoatlas.io.export import save_with_tables
+    from cytoatlas.io.study_folder import check_destination
 
     if (genes and what != "allen") or (out and what != "papers"):
         raise ca.InputError("--genes goes with allen only, and --out with papers only.")
     if out is not None:
-        study.check_destination(out)
+        check_destination(out)
     offer = OFFERS[what] if genes is None else allen_offer(ca.read_genes(genes))
     print(offer.describe(), flush=True)
     # A script that asks for a download has nobody to answer, and is taken at its word.

@@ -82,8 +82,9 @@ def fit(
     from cytoatlas.io.export import save_with_tables
     from cytoatlas.io.genes import read_genes
     from cytoatlas.io.regions import read_origins
+    from cytoatlas.io.study_folder import check_destination
 
-    study.check_destination(out)
+    check_destination(out)
     listed = None if use_genes is None else read_genes(use_genes)
     homes = None if origins is None else read_origins(origins)
 

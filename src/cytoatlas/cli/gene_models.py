@@ -45,7 +45,8 @@ def gene_models(
     from cytoatlas.genemodels.formula import columns_read, parse_formula
     from cytoatlas.io.covariates import read_covariates, read_with_covariates
     from cytoatlas.io.export import save_with_tables
-    from cytoatlas.io.study import check_destination, describe_saved
+    from cytoatlas.io.study import describe_saved
+    from cytoatlas.io.study_folder import check_destination
 
     check_destination(out)
     formulas = [parse_formula(text) for text in (mean, sigma, zero) if text is not None]

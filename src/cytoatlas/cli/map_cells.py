@@ -62,11 +62,12 @@ def map_cells(
     from cytoatlas.io import study
     from cytoatlas.io.cell_atlas import table_or
     from cytoatlas.io.export import save_with_tables
+    from cytoatlas.io.study_folder import check_destination
     from cytoatlas.mapping import tables
     from cytoatlas.mapping.binary import parse_cutoffs
     from cytoatlas.mapping.levels import MIN_VOXELS, RATES, parse_levels
 
-    study.check_destination(out)
+    check_destination(out)
     if figure is not None:
         _check_figure(figure)
     own_cutoffs, own_levels = parse_cutoffs(cutoff or []), parse_levels(levels)

@@ -24,11 +24,12 @@ def demo(
     from cytoatlas.io.export import save_with_tables
     from cytoatlas.io.files import writing
     from cytoatlas.io.sample import SHOWN_FIRST
+    from cytoatlas.io.study_folder import check_destination
 
     if out is None and (obstacle := _why_no_window()):
         print(obstacle)
         out = Path("cytoatlas-demo")
-    folder = None if out is None else study.check_destination(out)
+    folder = None if out is None else check_destination(out)
     with runner_with_bar() as runner:
         sample = ca.read_sample(runner=runner)
         fit = ca.fit(sample.atlas, sample.panel, runner=runner).complete(runner)

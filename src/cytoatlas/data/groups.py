@@ -16,7 +16,7 @@ from cytoatlas.errors import InputError, some
 _TYPE_TITLES = [
     re.compile(pattern, re.I)
     for pattern in (
-        r"^(cell[\W_]?types?|cluster[\W_]?(name|label)|annotation)$",
+        r"^(cell[\W_]?types?|cluster[\W_]?(name|label)?|annotation)$",
         r"^(?!.*(_id|colou?r|score|prob|order))(.*(cell.?type|class|supertype|annot|clusters?$))",
         r"leiden|louvain|cluster|type|label|^ident",
     )

@@ -38,7 +38,7 @@ def load_block(
 
 @kernel
 def take_roots(block: Floats, shifts: Floats, means: Floats) -> None:
-    """Replace each value plus its gene's shift by its cube root, or 0 if negative; find the means."""
+    """Shift each gene, take cube roots (0 if negative), and find the genes' means."""
     sums, counts = np.zeros(GENES), np.zeros(GENES)
     for voxel in range(len(block)):
         for gene in range(GENES):

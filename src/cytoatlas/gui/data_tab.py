@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import get_args
 
-from magicgui.widgets import ComboBox, LineEdit
-from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
+from magicgui.widgets import ComboBox
+from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from cytoatlas.data.genes import match_sources
 from cytoatlas.data.scale import Scale
@@ -19,7 +19,17 @@ from cytoatlas.gui.fetch_box import FetchBox
 from cytoatlas.gui.fit_options import FitOptions
 from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.panel_box import PanelBox
-from cytoatlas.gui.parts import TABLES, advanced, file_field, form, plain_label, stack, typed_path
+from cytoatlas.gui.parts import (
+    TABLES,
+    advanced,
+    button,
+    file_field,
+    form,
+    plain_label,
+    stack,
+    text_field,
+    typed_path,
+)
 from cytoatlas.gui.scheduler_field import SchedulerField
 from cytoatlas.io.choices import NAMED_PANELS
 from cytoatlas.io.panel import GenesIn
@@ -50,27 +60,22 @@ class DataTab(QWidget):
         self.scale = ComboBox(
             choices=get_args(Scale), label="Scale", tooltip="Are the panel's values counts or logs?"
         )
-        self.layer = LineEdit(label="Layer", tooltip="Of cells: X, raw or a layer's name")
-        self.layer.native.setPlaceholderText("Wherever the counts are")
-        self.taxonomy = LineEdit(label="Taxonomy", tooltip="A table's path, or the cells' columns")
-        self.taxonomy.native.setPlaceholderText("Columns such as class and subclass")
+        self.layer = text_field("Layer", "Wherever the counts are", "Of cells: X, raw or a layer")
+        self.taxonomy = text_field(
+            "Taxonomy", "Columns such as class", "A table's path, or the cells' columns"
+        )
         self.genes_in = ComboBox(
             choices=get_args(GenesIn), label="Genes in", tooltip="A table's rows or columns"
         )
         self.scheduler = SchedulerField(workspace)
-        self.sample_button = QPushButton("Sample")
-        self.sample_button.setToolTip("Load a simulated brain and panel to try things on")
-        self.check_button = QPushButton("Check match")
-        self.check_button.setToolTip("Read the files and compare their genes, without fitting")
-        self.fit_button = QPushButton("Fit")
-        self.fit_button.setToolTip("Estimate each type's density in each voxel")
-        self.fit_button.setStyleSheet("font-weight: bold;")
+        self.sample_button = button("Sample", "Load a simulated brain and panel", self._load_sample)
+        self.check_button = button("Check match", "Compare the genes, without fitting", self._check)
+        self.fit_button = button(
+            "Fit", "Estimate each type's density in each voxel", self._fit, bold=True
+        )
         self.report = plain_label()
         self._lay_out()
 
-        self.sample_button.clicked.connect(self._load_sample)
-        self.check_button.clicked.connect(self._check)
-        self.fit_button.clicked.connect(self._fit)
         jobs.busy_changed.connect(self.setDisabled)
         workspace.inputs_changed.connect(self._show_inputs)
         workspace.fit_changed.connect(self._show_settings)
@@ -143,8 +148,8 @@ class DataTab(QWidget):
                 and not match_sources(inputs.atlas, inputs.panel).pairs
             ):
                 raise InputError(
-                    "The atlas is still the simulated sample, which has none of these genes. Choose "
-                    "your own, or empty the atlas's fields to use Allen's."
+                    "The atlas is still the simulated sample, which has none of these genes. "
+                    "Choose your own, or empty the atlas's fields to use Allen's."
                 )
             fit = fit_with(inputs.atlas, inputs.panel, asked, runner)
             tests = [] if shown is None else shown.whole.results

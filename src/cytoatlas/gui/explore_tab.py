@@ -20,6 +20,7 @@ from cytoatlas.gui.tables import PERCENT, TWO_DIGITS, Column
 from cytoatlas.gui.voxel_panel import VoxelPanel
 from cytoatlas.workspace.model import DOMINANT
 
+_MOST_UNSORTED = 100  # types; of more, most are not detected and would bury the rest
 _TYPE_COLUMNS = {
     "type": Column("Type", "Select one to see its map"),
     "top_region": Column("Top", "The major division that holds most of it"),
@@ -94,6 +95,8 @@ class ExploreTab(QWidget):
 
     def _clear_search(self) -> None:
         self.search.clear()
+        if self._workspace.fit is not None and len(self._workspace.fit.types) > _MOST_UNSORTED:
+            self.types.sort_by("share")
 
     def _turn_to_voxel(self) -> None:
         if self._workspace.voxel is not None:

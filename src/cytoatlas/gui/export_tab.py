@@ -15,6 +15,7 @@ from cytoatlas.gui.jobs import JobBar
 from cytoatlas.gui.parts import (
     advanced,
     button,
+    choice_box,
     file_field,
     form,
     optional,
@@ -28,11 +29,10 @@ from cytoatlas.gui.study_box import StudyBox
 from cytoatlas.io.anatomy import read_anatomy
 from cytoatlas.io.export import write_dominant, write_maps, write_table
 from cytoatlas.io.files import describe_written
-from cytoatlas.io.study import Study
+from cytoatlas.io.study import Analysis, Saveable, Study
 from cytoatlas.plot.catalogue import FIGURES, name_with_options, write_figures
 from cytoatlas.plot.report import write_report
 from cytoatlas.stability.assessment import Assessment
-from cytoatlas.workspace.experiments import ExperimentState
 from cytoatlas.workspace.model import DOMINANT, ReadyFit, Workspace
 
 _VOLUMES = "Volumes (*.nrrd *.nii *.nii.gz);;All files (*)"
@@ -46,20 +46,34 @@ class ExportTab(QWidget):
         self._viewer, self._workspace, self._jobs = viewer, workspace, jobs
         self.folder = file_field("To", "The folder for exports", folder=True)
         self.folder.value = Path.home() / "cytoatlas exports"
-        self.all_types = CheckBox(text="All types, not only the selected one")
-        self.kind, self.format = QComboBox(), _choices("png", "svg", "pdf")
-        self.view, self.ground = _choices(*VIEW_NAMES), _choices(*get_args(Ground))
-        self.table_format = _choices("csv", "xlsx")
+        self.all_types = CheckBox(
+            text="All types, not only the selected one", tooltip="One file each"
+        )
+        self.kind, self.format = (
+            choice_box("Which figure"),
+            _choices("Its format", "png", "svg", "pdf"),
+        )
+        self.view = _choices("Where the brain is seen from", *VIEW_NAMES)
+        self.ground = _choices("The background", *get_args(Ground))
+        self.table_format = _choices("The table's format", "csv", "xlsx")
         self.width_mm = optional(SpinBox(label="Width, mm", max=1000), "Of a figure")
         self.height_mm = optional(SpinBox(label="Height, mm", max=1000), "Of a figure")
-        self.dpi = SpinBox(label="dpi", value=300, min=50, max=1200)
+        self.dpi = SpinBox(label="dpi", value=300, min=50, max=1200, tooltip="Of a figure")
         self.pixels = [
-            SpinBox(label=f"3D {side}, px", value=value, min=100, max=LARGEST_SIDE)
+            SpinBox(
+                label=f"3D {side}, px",
+                value=value,
+                min=100,
+                max=LARGEST_SIDE,
+                tooltip="Of the 3D view",
+            )
             for side, value in (("width", 2400), ("height", 1800))
         ]
         self.outlines = file_field("Outlines", "A finer annotation", patterns=_VOLUMES)
         self.template = file_field("Template", "Anatomy under sections", patterns=_VOLUMES)
-        self.overwrite = CheckBox(text="Replace files of the same name")
+        self.overwrite = CheckBox(
+            text="Replace files of the same name", tooltip="Otherwise they stop an export"
+        )
         self.buttons = {
             "figure": button("Export figure", "Drawn for print, with editable text", self._figures),
             "view": button("Export 3D view", "The layers as they are shown, as PNG", self._views),
@@ -70,11 +84,14 @@ class ExportTab(QWidget):
             "report": button("Report", "One HTML page on the whole study", self._report),
         }
         self.buttons["figure"].setStyleSheet("font-weight: bold;")
-        self.study = StudyBox(jobs, lambda: workspace.assessment, _ready_fit, self._take_fit)
+        self.study = StudyBox(jobs, self._everything, _ready_fit, self._take_fit)
         self._lay_out()
         jobs.busy_changed.connect(self.setDisabled)
         workspace.tests_changed.connect(self._show_results)
         self._show_results()
+
+    def _everything(self) -> list[Saveable | Analysis]:
+        return [*filter(None, [self._workspace.assessment]), *self._workspace.analyses]
 
     def _take_fit(self, ready: ReadyFit) -> str:
         self._workspace.set_fit(ready)
@@ -164,7 +181,9 @@ class ExportTab(QWidget):
 
     def _table(self) -> None:
         fit, options = self._results().fit, self._region_options()
-        name = f"{name_with_options('region_table', options)}.{self.table_format.currentText()}"
+        name = (
+            f"{name_with_options('region_table', options, fit)}.{self.table_format.currentText()}"
+        )
 
         def write(folder: Path, *, overwrite: bool, runner: Runner) -> list[Path]:
             table = region_table(fit, **options)
@@ -182,13 +201,14 @@ class ExportTab(QWidget):
         self._export(partial(write_maps, self._results(), quantities=[space.map_name], **options))
 
     def _report(self) -> None:
-        made = [ready.result for ready in self._workspace.part(ExperimentState).results]
-        write = self._with_anatomy(partial(write_report, self._results(), experiments=made))
+        made = self._workspace.analyses
+        write = self._with_anatomy(partial(write_report, self._results(), analyses=made))
         self._export(lambda folder, **options: [write(folder / "report.html", **options)])
 
 
-def _choices(*texts: str) -> QComboBox:
+def _choices(tooltip: str, *texts: str) -> QComboBox:
     box = QComboBox()
+    box.setToolTip(tooltip)
     box.addItems(texts)
     return box
 

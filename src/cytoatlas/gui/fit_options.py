@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
 
-from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, SpinBox
 
 from cytoatlas.data.annotation import split_keys
 from cytoatlas.data.grid import Hemisphere
 from cytoatlas.density.posing import Options, Selection
 from cytoatlas.density.problem import MIN_GENES, Method
 from cytoatlas.density.result import Fit
-from cytoatlas.gui.parts import TABLES, file_field, optional, typed_path
+from cytoatlas.gui.parts import TABLES, file_field, optional, text_field, typed_path
 from cytoatlas.io.genes import read_genes
 
 
@@ -24,8 +24,9 @@ class FitOptions:
             label="Method",
             tooltip="weighted is the most accurate measured; paper is the papers' model",
         )
-        self.region = LineEdit(label="Fit only", tooltip="Region acronyms, separated by commas")
-        self.region.native.setPlaceholderText("All of the tissue, or e.g. CTX, TH")
+        self.region = text_field(
+            "Fit only", "All of the tissue, or e.g. CTX, TH", "Region acronyms, with commas"
+        )
         self.hemisphere = ComboBox(
             choices=get_args(Hemisphere),
             value="both",

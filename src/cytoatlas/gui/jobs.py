@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QCoreApplication, QTimer, Signal
-from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 from superqt.utils import FunctionWorker
 
 from cytoatlas.engine.runner import Progress, Runner
 from cytoatlas.errors import Cancelled, InputError
-from cytoatlas.gui.parts import plain_label
+from cytoatlas.gui.parts import button, plain_label
 from cytoatlas.io.checkpoint import Checkpoint
 from cytoatlas.workspace.model import Workspace
 
@@ -78,8 +78,7 @@ class JobBar(QWidget):
         self._job: _Job | None = None
         self.message = plain_label()
         self.progress = QProgressBar()
-        self.cancel_button = QPushButton("Cancel")
-        self.cancel_button.clicked.connect(self.cancel)
+        self.cancel_button = button("Cancel", "The same job resumes where it stopped", self.cancel)
         self._poll = QTimer(self)
         self._poll.timeout.connect(self._show_progress)
 

@@ -60,7 +60,7 @@ class PanelBox(QWidget):
         stack(self, self._form.native, self.groups, stretch=self.groups)
 
         self.file.line_edit.changed.connect(self._on_other_file)
-        jobs.busy_changed.connect(self._read_columns, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        jobs.busy_changed.connect(self._read_columns, Qt.ConnectionType.QueuedConnection)
         self.groupby.changed.connect(self._show_groups)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._on_other_file()

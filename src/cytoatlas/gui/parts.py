@@ -84,6 +84,7 @@ def form(*widgets: Any) -> Container[Any]:
 def advanced(content: QWidget, title: str = "Advanced") -> QCollapsible:
     """Put what few users need under a closed heading."""
     section = QCollapsible(title)
+    section.toggleButton().setToolTip("Show or hide these settings")
     section.addWidget(content)
     section.collapse(animate=False)
     return section
@@ -107,6 +108,7 @@ def search_box(prompt: str) -> QLineEdit:
     """Make a line of text that can be cleared with a click."""
     box = QLineEdit()
     box.setPlaceholderText(prompt)
+    box.setToolTip(prompt)
     box.setClearButtonEnabled(True)
     return box
 

@@ -28,6 +28,7 @@ class RegionRanking(QWidget):
         super().__init__()
         self._workspace, self._regions = workspace, workspace.regions
         self.level, self.hemisphere, self.note = QComboBox(), QComboBox(), plain_label()
+        self.hemisphere.setToolTip("The side that regions are ranked over")
         self.level.setToolTip("How finely the brain is divided")
         for side in reversed(get_args(Hemisphere)):
             self.hemisphere.addItem("Both sides" if side == "both" else side.capitalize(), side)

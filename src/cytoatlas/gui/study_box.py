@@ -1,6 +1,6 @@
 """Save a result in a study with its tables, or open one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,8 +21,8 @@ class StudyBox(QWidget):
 
     Parameters
     ----------
-    result
-        Returns what there is to save, if anything.
+    results
+        Returns what there is to save.
     read, take
         Pick a result from an opened study in a worker; show it, and return a message.
     """
@@ -30,12 +30,12 @@ class StudyBox(QWidget):
     def __init__(
         self,
         jobs: JobBar,
-        result: Callable[[], Saveable | Analysis | None],
+        results: Callable[[], Sequence[Saveable | Analysis]],
         read: Callable[[Study, Runner], Opened],
         take: Callable[[Opened], str],
     ) -> None:
         super().__init__()
-        self._jobs, self._result, self._read = jobs, result, read
+        self._jobs, self._results, self._read = jobs, results, read
         self._take: Callable[[Any], str] = take
         self.folder = file_field("Study", "A new or empty folder, or a study", folder=True)
         self.expression = file_field("Expression", "For Open, only if it has moved")
@@ -49,12 +49,15 @@ class StudyBox(QWidget):
         self.save_button.clicked.connect(self._save)
 
     def _save(self) -> None:
-        result, folder = self._result(), typed_path(self.folder)
+        results, folder = self._results(), typed_path(self.folder)
 
         def save(runner: Runner) -> Path | None:
-            if result is None:
+            if not results:
                 raise InputError("There is no result to save yet.")
-            return save_with_tables(result, required_path(folder, "the study"), runner=runner)
+            path = required_path(folder, "the study")
+            moved = [save_with_tables(result, path, runner=runner) for result in results]
+            places = [place for place in moved if place is not None]
+            return places[0].parent if len(places) > 1 else next(iter(places), None)
 
         self._jobs.start(save, lambda earlier: describe_saved(folder, earlier), writes=True)
 

@@ -142,12 +142,13 @@ class FrameView(QTableView):
             rows = known + [row for row in rows if row[column] is None]
         bar = self.verticalScrollBar()
         assert bar is not None
-        position = bar.value()
+        position, listed = bar.value(), len(self._model.rows)
         self._model.beginResetModel()
         self._model.rows = rows
         self._model.endResetModel()
         self.select_key(self._key)
-        bar.setValue(position)
+        if len(rows) == listed:  # the same rows with newer values stay where the user left them
+            bar.setValue(position)
 
     def _on_selected(self) -> None:
         if not self._following and (chosen := self.selectedIndexes()):

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from qtpy.QtWidgets import QComboBox, QWidget
+from qtpy.QtWidgets import QWidget
 
 from cytoatlas.errors import InputError
 from cytoatlas.gui.canvas import PlotCanvas
-from cytoatlas.gui.parts import stack
+from cytoatlas.gui.parts import choice_box, stack
 from cytoatlas.plot import stability as plots
 from cytoatlas.stability.bound import ErrorBound
 from cytoatlas.workspace.model import Workspace
@@ -38,7 +38,7 @@ class TrustPlots(QWidget):
         super().__init__()
         self._workspace = workspace
         self._bound: ErrorBound | None = None
-        self.choice, self.plot = QComboBox(), PlotCanvas(self._paint, 190)
+        self.choice, self.plot = choice_box("Which plot"), PlotCanvas(self._paint, 190)
         self.choice.addItems(list(_PLOTS))
         stack(self, self.choice, self.plot, stretch=self.plot)
         self.choice.currentIndexChanged.connect(self.plot.invalidate)

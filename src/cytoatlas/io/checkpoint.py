@@ -11,7 +11,7 @@ from types import TracebackType
 from cytoatlas.data.source import fingerprint
 from cytoatlas.errors import InputError
 from cytoatlas.io.archive import Arrays, read_archive, write_archive
-from cytoatlas.io.downloads.cache import cache_folder
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.files import PathLike, as_path
 
 KEPT_DAYS = 30

@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from cytoatlas.arrays import Floats
 from cytoatlas.errors import InputError
-from cytoatlas.io.downloads.cache import cache_folder
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.files import naming_write_faults
 
 

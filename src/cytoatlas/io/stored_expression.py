@@ -9,8 +9,8 @@ from cytoatlas.arrays import Floats
 from cytoatlas.data.atlas import Atlas, Rows
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.chunked import is_chunked, read_chunked
-from cytoatlas.io.downloads.cache import cache_folder
 from cytoatlas.io.expression import read_expression
 from cytoatlas.io.volume_file import Volumes
 from cytoatlas.io.volumes import Series, open_volumes

@@ -1,6 +1,5 @@
 """A study: a folder of named results, each written atomically. See docs/studies.md."""
 
-import json
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,14 +14,23 @@ import pandas as pd
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError, check_kind, some
+from cytoatlas.errors import InputError, check_kind
 from cytoatlas.experiments.experiment import PREFIX, Experiment
 from cytoatlas.io.archive import read_archive
-from cytoatlas.io.files import PARTIAL_SUFFIX, PathLike, as_path, naming_write_faults, writing
+from cytoatlas.io.files import PathLike, as_path
 from cytoatlas.io.stored_experiments import read_experiments
 from cytoatlas.io.stored_fit import read_fit, write_fit
 from cytoatlas.io.stored_tests import read_test, write_test
-from cytoatlas.io.transaction import OWN_FILES, Draft, locked, transaction
+from cytoatlas.io.study_folder import (
+    FIT_FILE,
+    MARKER,
+    check_destination,
+    check_version,
+    is_study,
+    mark,
+    study_folder,
+)
+from cytoatlas.io.transaction import Draft, locked, transaction
 from cytoatlas.stability.assessment import KINDS, Assessment
 from cytoatlas.stability.trials import TrialResult
 
@@ -30,10 +38,6 @@ if TYPE_CHECKING:
     from cytoatlas.genemodels.result import GeneModels
     from cytoatlas.mapping.result import CellMapping
 
-FORMAT = "cytoatlas study"
-VERSION = 1
-MARKER = "study.json"
-FIT_FILE = "fit.npz"
 EARLIER = "earlier"
 
 REGION_TABLE = "region_table.csv"
@@ -46,7 +50,6 @@ LEVELS = "taxonomy_level"  # starts the name of each level's table
 VERDICTS = "verdicts.csv"
 BOUND_TABLE = "error_bound.csv"
 _FIT_TABLES = (REGION_TABLE, TYPE_TABLE, MATCH_TABLE, GENE_TABLE, ORIGIN_TABLE, BOUND_TABLE, MAPS)
-_CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini", *OWN_FILES)
 
 Saveable = Fit | Assessment | TrialResult
 Beside = Callable[[Path], None]  # writes tables or maps into a folder, within the same step
@@ -96,6 +99,12 @@ class Study:
         """The panel experiments by their kinds, from the oldest."""
         return read_experiments(self.path, self.expression, self.fit.atlas if self.fit else None)
 
+    @property
+    def analyses(self) -> list[Analysis]:
+        """All that it holds beside the fit and its tests."""
+        held = *self.experiments.values(), self.cell_mapping, self.gene_models
+        return [result for result in held if result is not None]
+
     def require_assessment(self, level: str | None = None) -> Assessment:
         """Return the fit with its tests, rolled up if a level is given. There must be one."""
         if self.assessment is None:
@@ -129,10 +138,8 @@ def save(
         result.fit.complete(runner)
         write = partial(_write_assessment, result)
     runner.report("Saving")
-    with naming_write_faults(folder):
-        folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, runner):
-        _mark(folder)
+        mark(folder)
         with transaction(folder) as draft:
             earlier = _set_aside(folder, draft, write(folder, draft.folder))
             if beside is not None:
@@ -180,7 +187,7 @@ def _set_aside(folder: Path, draft: Draft, names: list[str]) -> Path | None:
         return None
     places = (Path(EARLIER, str(number)) for number in count(1))
     earlier = next(place for place in places if not (folder / place).exists())
-    _mark(draft.folder / earlier)
+    mark(draft.folder / earlier)
     for name in names:
         draft.retire(name, earlier)
     if FIT_FILE not in names and any(f"{kind}.npz" in names for kind in KINDS):
@@ -225,7 +232,7 @@ def load(folder: PathLike, *, expression: PathLike | Atlas | None = None) -> Stu
     if not is_study(folder):
         cause = f"is not a study: it has no {MARKER}" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {cause}.")
-    _check_version(folder)
+    check_version(folder)
     with locked(folder, Runner()):
         if not (folder / FIT_FILE).exists():
             return Study(folder, None, expression)
@@ -252,56 +259,6 @@ def describe_saved(folder: PathLike, earlier: Path | None) -> str:
     """Tell the user what `save` did."""
     moved = f" What this replaced is now in {earlier}." if earlier else ""
     return f"Saved the study in {as_path(folder)}.{moved}"
-
-
-def study_folder(path: PathLike) -> Path:
-    """Return the folder, also when given one of a study's own files."""
-    path = as_path(path)
-    return path.parent if path.name in (MARKER, FIT_FILE) and path.is_file() else path
-
-
-def is_study(folder: Path) -> bool:
-    """Tell whether a folder is marked as a study."""
-    return (folder / MARKER).is_file()
-
-
-def check_destination(folder: PathLike) -> Path:
-    """Refuse a place to save in that holds anything other than a study."""
-    folder = as_path(folder)
-    with naming_write_faults(folder):
-        # Listed first, so that another writer's new study is not taken for clutter.
-        names = sorted(entry.name for entry in folder.iterdir()) if folder.is_dir() else []
-        if is_study(folder):
-            _check_version(folder)
-        elif others := [n for n in names if n not in _CLUTTER and not n.endswith(PARTIAL_SUFFIX)]:
-            raise InputError(
-                f"{folder} holds something other than a study ({some(others, 3)}). "
-                "Choose a new or empty folder."
-            )
-        elif files := [place for place in (folder, *folder.parents) if place.is_file()]:
-            raise InputError(f"{files[0]} is a file, but a study needs a folder there.")
-    return folder
-
-
-def _mark(folder: Path) -> None:
-    if not is_study(folder):
-        with writing(folder / MARKER) as stream:
-            stream.write(json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n")
-
-
-def _check_version(folder: Path) -> None:
-    try:
-        marker = json.loads((folder / MARKER).read_bytes())
-        ours, newer = marker["format"] == FORMAT, marker["version"] > VERSION
-    except (OSError, LookupError, TypeError, ValueError):
-        ours = newer = False
-    if not ours:
-        raise InputError(f"{folder / MARKER} is damaged, or belongs to another program.")
-    if newer:
-        raise InputError(
-            f"{folder} has study format {marker['version']}, and this release reads up to "
-            f"{VERSION}. Upgrade cytoatlas."
-        )
 
 
 def _saved_hash(path: Path) -> str | None:

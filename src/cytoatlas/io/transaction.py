@@ -4,19 +4,18 @@ New files are written to a hidden folder. Renaming that folder commits them, and
 holds the lock moves them into place, so a crash leaves either the old state or the new one.
 """
 
-import errno
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from cytoatlas.engine.runner import Runner
 from cytoatlas.io.files import naming_write_faults
+from cytoatlas.io.locks import LOCK, only_writer
 
-_LOCK, _DRAFT, _COMMITTED = OWN_FILES = ".lock", ".draft", ".committed"
+_DRAFT, _COMMITTED = ".draft", ".committed"
+OWN_FILES = (LOCK, _DRAFT, _COMMITTED)
 _NEW, _RETIRED = "new", "retired"
 
 
@@ -40,10 +39,8 @@ class Draft:
 @contextmanager
 def locked(folder: Path, runner: Runner) -> Iterator[None]:
     """Wait for other writers, and finish what a crash left half moved."""
-    with ExitStack() as held:
+    with only_writer(folder, runner):
         with naming_write_faults(folder):
-            while not _acquire(folder / _LOCK, held):
-                runner.report("Waiting for another program to finish with the study")
             _apply(folder)
         yield
 
@@ -62,17 +59,6 @@ def transaction(folder: Path) -> Iterator[Draft]:
         finally:
             shutil.rmtree(folder / _DRAFT, ignore_errors=True)
         _apply(folder)
-
-
-def _acquire(path: Path, held: ExitStack) -> bool:
-    try:
-        held.enter_context(FileLock(path, timeout=0.2))
-    except Timeout:
-        return False
-    except OSError as error:  # where nothing can be written, reading needs no lock
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC):
-            raise
-    return True
 
 
 def _require_movable(folder: Path) -> None:

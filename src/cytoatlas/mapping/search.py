@@ -106,9 +106,8 @@ class Search:
         n_passes = -(-n_bytes // _BYTES_PER_PASS)
         table, weights = _rows(256 * -(-n_bytes // n_passes)), _rows(8 * n_bytes)
         all_off, starts, scores = _rows(1), _rows(len(self.ends)), _rows(len(self.rows))
-        on_bits, runs, changes, ends = map(
-            read_only, (self.on, self.gaps_of, self.changes, self.ends)
-        )
+        on_bits = read_only(self.on)
+        runs, changes, ends = map(read_only, (self.gaps_of, self.changes, self.ends))
         by_change = _rows(2 * n_genes)
         for cells in spans(len(evidence), WIDTH):
             used = slice(cells.stop - cells.start)

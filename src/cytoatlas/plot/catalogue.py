@@ -39,7 +39,7 @@ class FigureKind:
     of_type
         Whether there is one for each type.
     tests
-        The tests whose results `draw` takes in place of the fit.
+        The tests whose results `draw` takes in place of the assessment.
     takes
         The options of `write_figures` that apply to it.
     """
@@ -163,9 +163,11 @@ def write_figures(
     return [write(drawings[path](), path) for path in runner.each("Drawing figures", [*drawings])]
 
 
-def name_with_options(stem: str, options: Mapping[str, Any]) -> str:
-    """Add the options that are not the defaults to a file's name."""
+def name_with_options(stem: str, options: Mapping[str, Any], fit: Fit) -> str:
+    """Add the taxonomy's level, and the options that are not the defaults, to a file's name."""
     unusual = {name: v for name, v in options.items() if name in _USUAL and v != _USUAL[name]}
+    if fit.settings.level:
+        unusual["taxonomy"] = f"by {fit.settings.level}"
     if "annotation" in unusual:
         unusual["annotation"] = unusual["annotation"].source.label
     if "level" in unusual:
@@ -182,9 +184,9 @@ def _plan(
     kind, names = FIGURES[key], assessment.fit.types
     if lacking := kind.lacks(assessment):
         raise InputError(f"The figure {key!r} needs {' and '.join(lacking)}.")
-    inputs = [getattr(assessment, name) for name in kind.tests or ("fit",)]
+    inputs = [getattr(assessment, name) for name in kind.tests] or [assessment]
     taken = {name: options[name] for name in kind.takes if name in options}
-    draw, key = partial(kind.draw, *inputs, **taken), name_with_options(key, taken)
+    draw, key = partial(kind.draw, *inputs, **taken), name_with_options(key, taken, assessment.fit)
     if kind.of_type:
         stems = {names[t]: numbered_name(t, len(names), names[t]) for t in columns}
         return {f"{stem}_{key}": partial(draw, name) for name, stem in stems.items()}

@@ -15,18 +15,20 @@ from cytoatlas.plot.colors import DENSITY, PROBABILITY
 from cytoatlas.plot.maps import density_colors, draw_map
 from cytoatlas.plot.outlines import draw_outline, outline
 from cytoatlas.plot.plate import PAGE_WIDTH_MM, Plate
-from cytoatlas.plot.text import shortened, title_for, type_name
+from cytoatlas.plot.text import fit_of, shortened, title_for, type_name, type_title, verdict_of
 from cytoatlas.plot.views import VIEWS, Plane, View, view_of
+from cytoatlas.stability.assessment import Assessment
 from cytoatlas.stability.halves import THRESHOLDS, SplitHalves
 
 _NOTE = "Maximum projections."
 _SHEET_COLUMNS = 6
 
 
-def density(fit: Fit, cell_type: str | int) -> Figure:
+def density(fit: Fit | Assessment, cell_type: str | int) -> Figure:
     """Draw a type's maximum density from the side, from behind and from above."""
+    result, fit = fit, fit_of(fit)
     volume = fit.volume(cell_type)
-    plate = Plate(title_for(fit, type_name(fit, cell_type)), fit.atlas.grid, VIEWS, columns=3)
+    plate = Plate(type_title(result, cell_type), fit.atlas.grid, VIEWS, columns=3)
     colors = density_colors(volume)
     for panel, view in enumerate(VIEWS):
         project(plate, panel, volume, fit.atlas, view, colors)
@@ -66,9 +68,10 @@ def probability(
 
 
 def sheet(
-    fit: Fit, types: Sequence[str | int] | None = None, *, plane: Plane = "sagittal"
+    fit: Fit | Assessment, types: Sequence[str | int] | None = None, *, plane: Plane = "sagittal"
 ) -> Figure:
     """Draw one projection of each type, scaled to its own maximum."""
+    result, fit = fit, fit_of(fit)
     names = fit.types if types is None else [type_name(fit, cell_type) for cell_type in types]
     if not names:
         raise InputError("The list of types is empty.")
@@ -86,6 +89,8 @@ def sheet(
         project(plate, panel, volume / (peak or 1), fit.atlas, view, colors)
         maximum = f"max. {peak:.3g}" if peak else "no density"
         plate.captions[panel] = f"{shortened(name, 120)}\n{maximum}"
+        if peak and (verdict := verdict_of(result, name)):
+            plate.captions[panel] += f", {verdict.partition(' from ')[0]}"
     plate.add_color_bar(colors, "density / the type's maximum")
     plate.note = f"{_NOTE} Each type's maximum is in arbitrary units."
     return plate.set_width(PAGE_WIDTH_MM * columns / _SHEET_COLUMNS)

@@ -17,7 +17,17 @@ from cytoatlas.density.result import Fit
 from cytoatlas.errors import check_choice
 from cytoatlas.plot.chart import figure_of, name_ticks, new_chart
 from cytoatlas.plot.colors import BLUE, DENSITY, NO_RESULT, SIGNED
-from cytoatlas.plot.text import LABEL, SMALL, part_label, shortened, title_for, type_name
+from cytoatlas.plot.text import (
+    LABEL,
+    SMALL,
+    fit_of,
+    part_label,
+    shortened,
+    title_for,
+    type_name,
+    type_title,
+)
+from cytoatlas.stability.assessment import Assessment
 
 MEASURES: dict[Measure, str] = {
     "fraction": "fraction of the type's density",
@@ -32,7 +42,7 @@ _LONGEST_MM = 3500  # PDF pages end at 5 m
 
 
 def region_bars(
-    fit: Fit,
+    fit: Fit | Assessment,
     cell_type: str | int,
     annotation: Annotation | None = None,
     *,
@@ -41,11 +51,12 @@ def region_bars(
     hemisphere: Hemisphere | None = None,
 ) -> Figure:
     """Draw a type's highest 20 regions. Shares stand beside the regions' shares of the volume."""
+    result, fit = fit, fit_of(fit)
     check_choice("by", by, get_args(Measure))
     name = type_name(fit, cell_type)
     table = region_table(fit, annotation, level=level, types=[name], hemisphere=hemisphere)
     shown = table[table["fitted_voxels"] > 0].nlargest(_MOST_BARS, by)
-    axes = new_chart(title_for(fit, name), 120, 32 + 4 * len(shown))
+    axes = new_chart(type_title(result, name), 120, 32 + 4 * len(shown))
     axes.barh(range(len(shown)), shown[by], color=BLUE)
     if by in ("fraction", "localization"):
         share = shown["volume_share"]
@@ -61,7 +72,7 @@ def region_bars(
 
 
 def heat_map(
-    fit: Fit,
+    fit: Fit | Assessment,
     annotation: Annotation | None = None,
     *,
     level: Level = "major",
@@ -74,6 +85,7 @@ def heat_map(
     A new figure grows until every name has room. On given axes, as many are named as fit. Of
     over 300 types, those with the most density are drawn.
     """
+    fit = fit_of(fit)
     check_choice("by", by, get_args(Measure))
     table = region_table(fit, annotation, level=level, hemisphere=hemisphere)
     values = table[by].where(table["fitted_voxels"] > 0).to_numpy().reshape(len(fit.types), -1)

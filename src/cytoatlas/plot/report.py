@@ -18,7 +18,7 @@ from cytoatlas.engine.runner import Runner
 from cytoatlas.experiments.experiment import Experiment
 from cytoatlas.io.anatomy import Anatomy
 from cytoatlas.io.files import PathLike, as_path, writing
-from cytoatlas.io.study import Study, as_assessment
+from cytoatlas.io.study import Analysis, Study, as_assessment
 from cytoatlas.plot import projections, slices
 from cytoatlas.plot.experiment_pages import report_sections
 from cytoatlas.plot.methods import methods, program_version, scope
@@ -36,7 +36,7 @@ def write_report(
     result: Fit | Assessment | Study,
     path: PathLike,
     *,
-    experiments: Iterable[Experiment] = (),
+    analyses: Iterable[Analysis] = (),
     anatomy: Anatomy | None = None,
     overwrite: bool = False,
     runner: Runner | None = None,
@@ -47,15 +47,14 @@ def write_report(
     ----------
     result
         A study also brings its experiments, mapped cells and gene models.
-    experiments
-        Further panel experiments, for a section of their own.
+    analyses
+        Further results of those kinds.
     anatomy
         Finer outlines and a template for each type's sections.
     """
-    path, runner, others = as_path(path), runner or Runner(), []
+    path, runner, analyses = as_path(path), runner or Runner(), list(analyses)
     if isinstance(result, Study):
-        assessment, others = result.assessment, _other_analyses(result)
-        experiments = [*result.experiments.values(), *experiments]
+        assessment, analyses = result.assessment, [*result.analyses, *analyses]
     else:
         assessment = as_assessment(result)
     if assessment is not None:
@@ -69,32 +68,33 @@ def write_report(
     with writing(path, overwrite=overwrite) as stream:
         page = pages.get_template("report.html.jinja").render(
             {"fit": None} if assessment is None else _contents(assessment, anatomy, runner),
-            others=others,
-            experiments=report_sections(experiments, _picture, runner),
+            others=[_section(other) for other in analyses if not isinstance(other, Experiment)],
+            experiments=report_sections(
+                [e for e in analyses if isinstance(e, Experiment)], _picture, runner
+            ),
         )
         stream.write(page.encode(errors="replace"))  # a file's name need not be valid text
     return path
 
 
-def _other_analyses(study: Study) -> list[dict[str, Any]]:
-    sections: list[dict[str, Any]] = []
-    if (mapping := study.cell_mapping) is not None:
+def _section(result: Any) -> dict[str, Any]:
+    if result.kind == "cell_mapping":
         from cytoatlas.mapping.tables import describe
         from cytoatlas.plot.mapping import mapped_cells
 
-        shown = _picture(mapped_cells(mapping))
-        sections.append({"title": "Single cells", "lines": describe(mapping), "picture": shown})
-    if (models := study.gene_models) is not None:
-        from cytoatlas.genemodels.description import describe_models
+        shown = _picture(mapped_cells(result))
+        return {"title": "Single cells", "lines": describe(result), "picture": shown}
+    from cytoatlas.genemodels.description import describe_models
 
-        sections.append({"title": "Gene models", "lines": describe_models(models), "picture": None})
-    return sections
+    return {"title": "Gene models", "lines": describe_models(result), "picture": None}
 
 
 def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -> dict[str, Any]:
     fit = assessment.fit.complete(runner)
     regions = None if fit.atlas.annotation is None else region_table(fit, level="major")
     summary = type_table(fit).join(assessment.verdicts[["verdict", "reason"]])
+    if len(summary) > MOST_DRAWN:
+        summary = summary.sort_values("share", ascending=False, kind="stable")
     drawn = set(summary["share"].nlargest(MOST_DRAWN).index)
     top_rows = {} if regions is None else _top_rows(regions)
     types: list[dict[str, Any]] = [
@@ -113,7 +113,7 @@ def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -
             entry["sections"] = _picture(
                 slices.sections(fit, entry["name"], _SECTIONS, anatomy=anatomy)
             )
-    *inputs, matching = describe_inputs(fit.atlas, fit.panel)
+    *inputs, matching = describe_inputs(fit.atlas, fit.whole.panel)
     genes = fit.match.table()
     sources = [read.source for read in (fit.atlas, fit.atlas.annotation, fit.panel) if read]
     paragraph, references = methods(assessment)

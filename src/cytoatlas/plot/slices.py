@@ -22,8 +22,15 @@ from cytoatlas.plot.colors import TEMPLATE, see_through
 from cytoatlas.plot.maps import density_colors, draw_image, draw_map
 from cytoatlas.plot.outlines import draw_outline, outline
 from cytoatlas.plot.plate import Plate
-from cytoatlas.plot.text import part_label, shortened, title_for, type_name
+from cytoatlas.plot.text import (
+    fit_of,
+    part_label,
+    shortened,
+    type_name,
+    type_title,
+)
 from cytoatlas.plot.views import Extent, Plane, View, view_of
+from cytoatlas.stability.assessment import Assessment
 
 _COLUMNS = 4
 _REGION_COLORS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(3, 14, 2), 17], 0.7)
@@ -31,7 +38,7 @@ _OTHER_REGIONS = "0.85"
 
 
 def sections(
-    fit: Fit,
+    fit: Fit | Assessment,
     cell_type: str | int,
     positions: int | Sequence[float] = 12,
     *,
@@ -47,9 +54,10 @@ def sections(
     anatomy
         Finer outlines than the fit's annotation gives, and a template to draw on.
     """
+    result, fit = fit, fit_of(fit)
     view, volume, grid = view_of(plane), fit.volume(cell_type), fit.atlas.grid
     slices = _choose_slices(fit.atlas, view, positions)
-    plate = Plate(title_for(fit, type_name(fit, cell_type)), grid, [view] * len(slices), _COLUMNS)
+    plate = Plate(type_title(result, cell_type), grid, [view] * len(slices), _COLUMNS)
     knife = _Knife(fit.atlas, fit.atlas.annotation, anatomy, view)
     for panel, index in enumerate(slices):
         knife.draw_density(plate, panel, volume, index)
@@ -60,7 +68,7 @@ def sections(
 
 
 def top_section(
-    fit: Fit,
+    fit: Fit | Assessment,
     cell_type: str | int,
     annotation: Annotation | None = None,
     *,
@@ -72,6 +80,7 @@ def top_section(
 
     The top region is that with the largest ``fraction``. With none, the whole brain stands in.
     """
+    result, fit = fit, fit_of(fit)
     view, name, grid = view_of(plane), type_name(fit, cell_type), fit.atlas.grid
     annotation, volume = annotation_for(fit, annotation), fit.volume(name)
     table, cut = (
@@ -87,7 +96,7 @@ def top_section(
     weights = np.where(inside, np.nan_to_num(volume), 0)
     index = int(view.turned(weights if weights.any() else inside).sum(axis=(1, 2)).argmax())
 
-    plate = Plate(title_for(fit, name), grid, [view] * 2, columns=2)
+    plate = Plate(type_title(result, name), grid, [view] * 2, columns=2)
     knife = _Knife(fit.atlas, annotation, anatomy, view)
     knife.draw_density(plate, 0, volume, index)
     _draw_parts(plate, 1, cut, view.turned(cut.index)[index], view.extent(grid))

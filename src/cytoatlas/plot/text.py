@@ -7,6 +7,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from cytoatlas.density.result import Fit
+from cytoatlas.stability.assessment import Assessment
+from cytoatlas.stability.verdicts import NOT_TESTED
 
 TITLE, LABEL, SMALL = 9, 7, 6
 LINE_HEIGHT = 1.25
@@ -17,6 +19,25 @@ def title_for(fit: Fit, subject: str) -> str:
     """Return a figure's title, which says so if the data are simulated, and names the tissue."""
     remarks = "; ".join(filter(None, ["simulated data" * fit.simulated, fit.tissue_note]))
     return shortened(subject, 120) + f" ({remarks})" * bool(remarks)
+
+
+def fit_of(result: Fit | Assessment) -> Fit:
+    """Return the fit itself, or the one that was tested."""
+    return result.fit if isinstance(result, Assessment) else result
+
+
+def verdict_of(result: Fit | Assessment, cell_type: str | int) -> str:
+    """Return a type's verdict, or "" if there is none."""
+    if not isinstance(result, Assessment) or not result.results:
+        return ""
+    verdict = str(result.verdicts["verdict"].iloc[result.fit.type_index(cell_type)])
+    return "" if verdict == NOT_TESTED else verdict
+
+
+def type_title(result: Fit | Assessment, cell_type: str | int) -> str:
+    """Return the title of one type's figure, with its verdict if it has been tested."""
+    fit, verdict = fit_of(result), shortened(verdict_of(result, cell_type), 40)
+    return title_for(fit, type_name(fit, cell_type) + f": {verdict}" * bool(verdict))
 
 
 def type_name(fit: Fit, cell_type: str | int) -> str:

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cytoatlas.arrays import Floats, Ints, read_only
+from cytoatlas.arrays import Floats, Ints, ratio, read_only
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import check_kind
-from cytoatlas.stability.trials import TrialResult, blank, finish, ratio
+from cytoatlas.stability.trials import TrialResult, blank, finish
 
 CHANCE_MARGIN = 3.0  # standard deviations
 _BINS = 2000  # medians are read from histograms, so that no volume is kept per trial

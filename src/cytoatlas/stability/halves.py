@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from cytoatlas.arrays import Floats, Ints, read_only
+from cytoatlas.arrays import Floats, Ints, ratio, read_only
 from cytoatlas.density.result import Fit, dense_column
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_choice, check_kind
-from cytoatlas.stability.trials import TrialResult, blank, finish, ratio
+from cytoatlas.stability.trials import TrialResult, blank, finish
 
 Conditional = Literal["min", "12", "21"]
 

@@ -6,14 +6,14 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from cytoatlas.arrays import Floats, Ints, read_only
+from cytoatlas.arrays import Floats, Ints, ratio, read_only
 from cytoatlas.data.partition import Level, Partition, partition
 from cytoatlas.data.regions import Region
 from cytoatlas.density.label_sums import membership
 from cytoatlas.density.regions import shares
 from cytoatlas.density.result import Fit, dense_column
 from cytoatlas.errors import InputError, check_choice
-from cytoatlas.stability.trials import TrialResult, ratio
+from cytoatlas.stability.trials import TrialResult
 
 Part = Literal["all", "supported", "unsupported"]
 

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import csc_array, vstack
 
 from cytoatlas.arrays import Floats, Ints, read_only
@@ -163,13 +162,6 @@ def check_count(what: str, value: object, lowest: int, highest: int, why: str = 
         raise InputError(
             f"{what} must be a whole number from {lowest:,} to {highest:,}{why}, not {value!r}."
         )
-
-
-def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
-    """Divide, with 0 where the denominator is 0."""
-    zeros = np.zeros(np.broadcast_shapes(numerator.shape, denominator.shape))
-    result: Floats = np.divide(numerator, denominator, out=zeros, where=denominator != 0)
-    return result
 
 
 def _batches(result: TrialResult) -> Iterator[range]:

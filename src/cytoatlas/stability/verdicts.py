@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from cytoatlas.arrays import Floats
+from cytoatlas.arrays import Floats, ratio
 from cytoatlas.density.rankings import twins_by_type
 from cytoatlas.density.result import Fit
 from cytoatlas.stability.chance import CHANCE_MARGIN, Chance
 from cytoatlas.stability.halves import SplitHalves
-from cytoatlas.stability.trials import ratio
 
 FEWEST_TRIALS = 20
 RELIABLE_AGREEMENT, RELIABLE_KEPT, RELIABLE_STRENGTH = 0.5, 0.75, 0.2

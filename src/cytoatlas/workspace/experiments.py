@@ -74,6 +74,11 @@ class ExperimentState:
         workspace.map_changed.connect(self.give_way)
 
     @property
+    def analyses(self) -> list[Experiment]:
+        """What a study would hold of this."""
+        return [ready.result for ready in self.results]
+
+    @property
     def fit(self) -> Fit | None:
         """The fit that experiments start from: the main one, with all of its types."""
         return None if self._workspace.fit is None else self._workspace.fit.whole

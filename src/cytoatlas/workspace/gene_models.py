@@ -52,6 +52,11 @@ class GeneModelState:
         self.gene: str | None = None
 
     @property
+    def analyses(self) -> list[GeneModels]:
+        """What a study would hold of this."""
+        return [] if self.ready is None else [self.ready.models]
+
+    @property
     def models(self) -> GeneModels | None:
         """The latest models. They stay until another fit succeeds."""
         return None if self.ready is None else self.ready.models

@@ -147,6 +147,11 @@ class MappingState:
             signal.connect(self._yield_to_fit)
 
     @property
+    def analyses(self) -> list[CellMapping]:
+        """What a study would hold of this."""
+        return [] if self.ready is None else [self.ready.mapping]
+
+    @property
     def space(self) -> Space | None:
         """The space of what is shown. Another atlas's cells give way to the fit."""
         if isinstance(self.pick, GenePreview):

@@ -16,6 +16,7 @@ from cytoatlas.density.result import Fit
 from cytoatlas.density.voxel import Voxel, inspect_voxel
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
+from cytoatlas.io.study import Analysis
 from cytoatlas.stability.assessment import Assessment
 from cytoatlas.stability.halves import THRESHOLDS
 from cytoatlas.stability.maps import is_available
@@ -89,13 +90,22 @@ class Workspace:
         self.regions = RegionChoice()
         self.voxel: Voxel | None = None
         self.gene: GeneMap | None = None
+        self._by_level: dict[str, tuple[str | None, dict[str, str]]] = {}
         self._parts: dict[object, Any] = {}
 
     def part(self, kind: Callable[["Workspace"], Part]) -> Part:
-        """Return this workspace's one state of a kind, such as a further dock's."""
+        """Return this workspace's one state of a kind, such as a further dock's.
+
+        It lists its results as ``analyses``.
+        """
         if kind not in self._parts:
             self._parts[kind] = kind(self)
         return cast("Part", self._parts[kind])
+
+    @property
+    def analyses(self) -> list[Analysis]:
+        """The further docks' results."""
+        return [result for part in self._parts.values() for result in part.analyses]
 
     @property
     def assessment(self) -> Assessment | None:
@@ -141,6 +151,11 @@ class Workspace:
         fit = ready.assessment.fit
         if fit.atlas is not self.shown_atlas:
             self.gene = None
+        if self.fit is not None and self.fit.whole is fit.whole:  # another level of its taxonomy
+            self._by_level[self.fit.settings.level] = self.selected_type, self.pinned
+            self.selected_type, self.pinned = self._by_level.get(fit.settings.level, (None, {}))
+        else:
+            self._by_level.clear()
         self.ready, self.inputs = ready, Inputs(fit.atlas, fit.whole.panel)
         self.pinned = {name: c for name, c in self.pinned.items() if name in fit.panel.types}
         self.voxel, self.offered_panel = None, ""

@@ -27,12 +27,14 @@ from cytoatlas.workspace.experiments import ReadyExperiment
 
 
 class SaveTab(QWidget):
-    """Saves the experiment that the Result tab shows."""
+    """Saves all experiments, and the figures of the one that the Result tab shows."""
 
     def __init__(self, launcher: Launcher) -> None:
         super().__init__()
         self._jobs, self._state = launcher.jobs, launcher.state
-        self.study = StudyBox(self._jobs, self._result, _ready_experiments, self._take)
+        self.study = StudyBox(
+            self._jobs, lambda: self._state.analyses, _ready_experiments, self._take
+        )
         self.study.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.study.save_button.setStyleSheet("font-weight: bold;")
         self.folder = file_field("Figures", "The folder for exports", folder=True)
@@ -52,7 +54,11 @@ class SaveTab(QWidget):
 
     def _follow(self) -> None:
         result = self._result()
-        self.note.setText(f"To save: {result.title}." if result else "Open a study's experiments.")
+        self.note.setText(
+            f"Save study keeps every experiment. Figures are of: {result.title}."
+            if result
+            else "Open a study's experiments."
+        )
 
     def _take(self, opened: list[ReadyExperiment]) -> str:
         for ready in opened:

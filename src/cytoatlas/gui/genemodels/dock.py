@@ -22,11 +22,11 @@ class GeneModelDock(JobDock):
         self.use = UseTab(self.workspace, self.jobs, self.fit)
         self.tabs = QTabWidget()
         self.tabs.addTab(scrolling(self.fit), "Fit")
-        self.tabs.addTab(self.genes, "Genes")
+        self.tabs.addTab(scrolling(self.genes), "Genes")
         self.tabs.addTab(scrolling(self.use), "Save")
         self.set_content(self.tabs)
         self.guest = self.scene.guest(SurfaceGuest)
         self.state.models_changed.connect(self._show_genes)
 
     def _show_genes(self) -> None:
-        self.tabs.setCurrentWidget(self.genes)
+        self.tabs.setCurrentIndex(1)

@@ -34,7 +34,7 @@ class UseTab(QWidget):
         self.panel_button = QPushButton("Save corrected panel")
         self.panel_button.setToolTip("Write it, and offer it to the dock Cell-type maps")
         self._prepare = fit_tab.prepare()
-        self.study = StudyBox(jobs, lambda: self._state.models, self._read, fit_tab.take)
+        self.study = StudyBox(jobs, lambda: self._state.analyses, self._read, fit_tab.take)
         self.study.expression.visible = False
         self._fit_tab, self._form = fit_tab, form(self.types, self.file)
         about = plain_label("Each type's mean, with batch, condition and library size made equal.")

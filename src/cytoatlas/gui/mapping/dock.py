@@ -24,7 +24,7 @@ class MappingDock(JobDock):
 
         self.tabs = QTabWidget()
         self.tabs.addTab(scrolling(self.mapper), "Map")
-        self.tabs.addTab(self.explore, "Cells")
+        self.tabs.addTab(scrolling(self.explore), "Cells")
         self.tabs.addTab(scrolling(self.saver), "Save")
         self.set_content(self.tabs)
 

@@ -29,9 +29,7 @@ class SaveTab(QWidget):
         super().__init__()
         self._workspace, self._jobs = workspace, jobs
         state = self._state = workspace.part(MappingState)
-        self.study = StudyBox(
-            jobs, lambda: state.ready.mapping if state.ready else None, _read, take
-        )
+        self.study = StudyBox(jobs, lambda: state.analyses, _read, take)
         self.study.expression.visible = False  # a saved mapping needs none
         self.study.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.study.save_button.setStyleSheet("font-weight: bold;")

@@ -8,6 +8,7 @@ study still finds its expression after a later download has added to the atlas.
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,14 +24,16 @@ from cytoatlas.io.aliases import read_aliases
 from cytoatlas.io.anatomy import Anatomy, read_anatomy
 from cytoatlas.io.annotation import read_annotation
 from cytoatlas.io.atlas import assemble, scratch_beside
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.chunked import read_chunked, write_atlas
 from cytoatlas.io.downloads import allen_api as api
 from cytoatlas.io.downloads.allen_api import Experiment
 from cytoatlas.io.downloads.allen_grids import Missing, choose_experiments, fetch_grids
-from cytoatlas.io.downloads.cache import cache_folder, only_writer
 from cytoatlas.io.downloads.client import Client, DownloadError, require
+from cytoatlas.io.downloads.terms import describe, of_allen_atlas
 from cytoatlas.io.files import PathLike, writing
 from cytoatlas.io.genes import read_genes
+from cytoatlas.io.locks import only_writer
 from cytoatlas.io.volumes import Series
 
 LABEL = "The Allen atlas"
@@ -60,8 +63,8 @@ def allen_atlas(
 ) -> Atlas:
     """Open the coronal Allen Mouse Brain Atlas, with its annotation and NCBI's gene aliases.
 
-    The first call downloads 1.7 GB, and resumes if it was stopped. Later ones work offline. The
-    Allen Institute's terms of use and citation policy apply; see docs/downloads.md.
+    The first call prints the size and the Allen Institute's terms, downloads 1.7 GB, and resumes
+    if it was stopped. Later ones work offline. See docs/downloads.md.
 
     Parameters
     ----------
@@ -71,7 +74,10 @@ def allen_atlas(
         If false, what has not been fetched raises `InputError`.
     """
     runner, symbols = runner or Runner(), _symbols(genes)
-    fetched = _recall(symbols) or fetch_allen(symbols, download=download, runner=runner)
+    if (fetched := _recall(symbols)) is None:
+        if download:
+            print(describe(*of_allen_atlas(symbols)), file=sys.stderr)
+        fetched = fetch_allen(symbols, download=download, runner=runner)
     atlas = read_chunked(allen_folder() / fetched.name, None, runner)
     source = replace(
         atlas.source,

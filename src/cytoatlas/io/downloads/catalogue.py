@@ -4,16 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cytoatlas.engine.runner import Runner
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.downloads import allen, allen_api, papers, zeisel
-from cytoatlas.io.downloads.cache import cache_folder
 from cytoatlas.io.downloads.client import Remote
-
-MB_PER_GENE = 0.4
-_ALLENS_TERMS = (
-    "The Allen Institute's terms of use (https://alleninstitute.org/legal/terms-of-use) and "
-    "citation policy (https://alleninstitute.org/citation-policy) apply. They allow research and "
-    "other non-commercial use."
-)
+from cytoatlas.io.downloads.terms import ALLENS_TERMS, describe, of_allen_atlas
 
 
 @dataclass(frozen=True)
@@ -28,7 +22,7 @@ class Offer:
 
     def describe(self) -> str:
         """Say what a download takes and what it binds the user to."""
-        return f"{self.title}: {self.size}, into {cache_folder()}.\n{self.terms}"
+        return describe(self.title, self.size, self.terms)
 
 
 def allen_offer(genes: Sequence[str] | None = None) -> Offer:
@@ -46,13 +40,8 @@ def allen_offer(genes: Sequence[str] | None = None) -> Offer:
         path = allen.allen_folder() / fetched.name
         return [f"The listed genes are ready. To use them, name as the expression: {path}", *lines]
 
-    terms = f"{_ALLENS_TERMS} Cite Lein et al. 2007, Nature 445:168. Gene aliases come from NCBI."
-    if genes is None:
-        size = "about 1.7 GB to download, and 2.7 GB on disk"
-        return Offer("Allen Mouse Brain Atlas", size, terms, allen.is_fetched, fetch)
-    title = f"{len(genes):,} genes of the Allen Mouse Brain Atlas"
-    size = f"about {10 + MB_PER_GENE * len(genes):,.0f} MB"
-    return Offer(title, size, terms, lambda: False, fetch)
+    is_fetched = allen.is_fetched if genes is None else lambda: False
+    return Offer(*of_allen_atlas(genes), is_fetched, fetch)
 
 
 def _holds(folder: str, remotes: Sequence[Remote]) -> Callable[[], bool]:
@@ -88,14 +77,14 @@ OFFERS = {
         "The papers' panel and fit",
         "roughly 10 MB",
         "It comes from the author's toolbox, github.com/pjgrange/toolBoxCoronal. Cite Grange et "
-        f"al., arXiv:1303.0013. The annotations are Allen's. {_ALLENS_TERMS}",
+        f"al., arXiv:1303.0013. The annotations are Allen's. {ALLENS_TERMS}",
         _holds("papers", papers.FILES),
         _fetch_papers,
     ),
     "anatomy": Offer(
         "CCF outlines for figures",
         "5 MB",
-        f"{_ALLENS_TERMS} Cite Wang et al. 2020, Cell 181:936.",
+        f"{ALLENS_TERMS} Cite Wang et al. 2020, Cell 181:936.",
         _holds("allen", allen_api.ANATOMY),
         _fetch_anatomy,
     ),

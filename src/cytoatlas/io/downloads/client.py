@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from cytoatlas.engine.runner import Progress, Runner
 from cytoatlas.errors import InputError
-from cytoatlas.io.downloads.cache import only_writer
 from cytoatlas.io.files import naming_write_faults
+from cytoatlas.io.locks import only_writer
 
 if TYPE_CHECKING:
     import requests

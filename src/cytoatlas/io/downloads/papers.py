@@ -21,7 +21,7 @@ from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_choice
 from cytoatlas.io.allen_files import GRID
-from cytoatlas.io.downloads.cache import cache_folder
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.downloads.client import Remote, require
 from cytoatlas.io.stored_expression import StoredExpression
 

@@ -14,7 +14,7 @@ from cytoatlas.data.source import Source
 from cytoatlas.density.posing import WHOLE_BRAIN
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
-from cytoatlas.io.downloads.cache import cache_folder
+from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.downloads.client import Remote, require
 from cytoatlas.io.genes import name_genes
 
