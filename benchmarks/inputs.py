@@ -25,11 +25,12 @@ SIZES = {
 
 
 def write(size: str, folder: Path) -> None:
-    """Write atlas.zarr and cells.h5ad."""
+    """Write the atlas, the one that cells are mapped on, and the cells."""
     box, n_genes, n_types, n_cells = SIZES[size]
     mask = sum(axis**2 for axis in np.ix_(*(np.linspace(-1, 1, n) for n in box))) <= 1
     data = simulate_matrices(int(mask.sum()), n_genes, n_types, missing=0.06, seed=7)
     atlas = ca.Atlas.from_matrix(data.expression, data.genes, mask)
+    ca.write_atlas(atlas, folder / "for cells.zarr")  # their time is cells x voxels
     if size == "ten times":
         mask = np.tile(mask, (TIMES, 1, 1))
         atlas = replace(atlas, expression=Repeated(data.expression), mask=mask)

@@ -37,7 +37,7 @@ def in_python(folder: Path) -> Iterator[None]:
     yield
     ca.write_report(tested, folder / "python.html")
     yield
-    ca.map_cells(atlas, ca.read_cells(cells))
+    ca.map_cells(ca.read_atlas(folder / "for cells.zarr"), ca.read_cells(cells))
     yield
     ca.fit_gene_models(ca.read_cells(cells), mean=FORMULA, genes=GENES)
     yield
@@ -82,6 +82,7 @@ def in_viewer(folder: Path) -> Iterator[None]:
         yield
     mapping = open_dock("Single cells")
     mapping.mapper.files["cells"].value = folder / "cells.h5ad"
+    mapping.mapper.files["expression"].value = folder / "for cells.zarr"
     press(mapping, mapping.mapper.map_button)
     yield
     models = open_dock("Gene models")

@@ -6,7 +6,16 @@ import importlib
 from timing import machine
 
 SUITES = (
-    *("solver", "large_panel", "large_atlas", "trials", "cluster", "cell_means", "cell_mapping"),
+    *(
+        "solver",
+        "default_method",
+        "large_panel",
+        "large_atlas",
+        "trials",
+        "cluster",
+        "cell_means",
+        "cell_mapping",
+    ),
     *("gene_models", "experiments", "everything", "responses", "pointing", "accuracy", "verdicts"),
 )
 

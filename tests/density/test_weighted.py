@@ -88,11 +88,11 @@ def test_unrelated_neighbours_give_plain_cube_roots_above_the_floor(seed, expone
 
 
 def test_gaps_are_interpolated_along_ap():
-    mask = np.zeros((13, 1, 1), bool)
+    mask = np.zeros((19, 1, 1), bool)
     mask[::2] = True
-    roots = np.array([np.nan, 1, np.nan, np.nan, 4, 2, np.nan])
+    roots = np.array([np.nan, np.nan, 1, np.nan, np.nan, np.nan, 5, 2, np.nan, np.nan])
     found = prepared(np.column_stack([roots**3, roots * np.nan]), mask)
-    np.testing.assert_allclose(found.T, [[0, 0, 1, 2, 3, 1, 1], np.zeros(7)], atol=1e-5)
+    np.testing.assert_allclose(found.T, [[0, 0, 0, 1, 2, 3, 4, 1, 1, 1], np.zeros(10)], atol=1e-5)
 
 
 def test_smoothing_removes_noise_and_keeps_a_sheet():

@@ -92,7 +92,7 @@ def gate(monkeypatch):
         return read_rows(expression, rows)
 
     Gate.release.set()
-    for module in ("density.fitting", "stability.refits"):
+    for module in ("density.fitting", "stability.batches"):
         monkeypatch.setattr(f"cytoatlas.{module}.read_rows", block)
     monkeypatch.setattr("cytoatlas.density.problem.CHUNK_VOXELS", 4)
     yield Gate

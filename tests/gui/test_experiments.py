@@ -97,7 +97,7 @@ def test_a_session_of_experiments(app, tmp_path):
     dock.save.study.folder.value = tmp_path / "study"
     assert "Saved" in click(dock.save.study.save_button)
     click(result.undo_button)
-    assert click(dock.save.study.open_button) == "Opened 1 experiment."
+    assert click(dock.save.study.open_button) == "Opened 5 experiments."
     click(result.use_button)
     assert space.fit.types[-1] == "e"
     space.show(ca.Assessment(newer := planted("paper")))

@@ -33,6 +33,7 @@ def test_one_button_gives_pythons_verdicts_and_a_new_fit_drops_them(app, trust):
     trust.ranking.selectRow(0)
     assert app.workspace.selected_type == "Right back"
     trust.maps.setCurrentText("Conditional probability")
+    app.dock.data.options.hemisphere.value = "right"
     app.click(app.dock.data.fit_button)
     assert set(verdicts(trust).values()) == {"not tested"}
     assert app.names[-1] == "Right back density"

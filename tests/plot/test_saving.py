@@ -61,7 +61,8 @@ def test_names_stay_text_in_every_figure_and_never_share_a_file(awkward_fit, tmp
     assert sorted(folder.iterdir()) == sorted(paths)
     for path in paths:
         if path.name[0].isdigit():
-            assert awkward_fit.types[int(path.name[0]) - 1] in svg_texts(path)
+            name = awkward_fit.types[int(path.name[0]) - 1]
+            assert {name, f"{name}: {tested.verdicts['verdict'][name]}"} & set(svg_texts(path))
     for name in ("heat_map.svg", "sheet.svg"):
         assert set(awkward_fit.types) <= set(svg_texts(folder / name))
     assert "<b>$r^$</b> (OLF)" in svg_texts(folder / "2_x_region_bars.svg")

@@ -97,7 +97,7 @@ def solve_voxels(
         signal = _reset(state, gradients, density, voxel, resume) if wanted[voxel] else 0.0
         if signal == 0:
             continue
-        n_given = 0
+        n_given = int(np.intp(0))  # a literal 0 would compile each helper twice
         for t in range(n_types if resume else 0):
             if density[voxel, t] > 0:
                 state.active[n_given] = t
@@ -156,7 +156,7 @@ def _solve(
     state: State, gram: Floats, gene_rows: Floats, n_skipped: int, n_given: int
 ) -> tuple[int, bool]:
     """Return the number of active types, and whether they are optimal."""
-    size, hasty = 0, n_given == 0
+    size, hasty = int(np.intp(0)), n_given == 0
     last_turn = n_given + HASTY_TURNS + 5 * gram.shape[0]
     for turn in range(last_turn + 1):
         if turn < n_given:

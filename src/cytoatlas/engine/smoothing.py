@@ -23,7 +23,7 @@ def load_block(
         for gene in range(width):
             block[voxel, gene] = expression[voxel, np.uint64(first + gene)]
         for gene in range(width, GENES):
-            block[voxel, gene] = np.nan
+            block[voxel, gene] = 0
     for voxel in range(len(block)):
         bits = np.uint32(0)
         for gene in range(GENES):
@@ -75,14 +75,18 @@ def fill_gaps(block: Floats, measured: Ints, lines: Ints, sections: Ints, means:
         for gene in range(GENES):
             if not np.isnan(block[voxel, gene]):
                 continue
-            behind = voxel
-            while not measured[behind] >> gene & 1 and lines[1, behind] != behind:
-                behind = lines[1, behind]
-            start, end = block[front, gene], block[behind, gene]
+            if front != voxel and not measured[front] >> gene & 1:
+                other = lines[0, front]  # within a gap: go on along its line, and search no more
+            else:
+                other = voxel
+                while not measured[other] >> gene & 1 and lines[1, other] != other:
+                    other = lines[1, other]
+            start, end = block[front, gene], block[other, gene]
             if np.isnan(start) or np.isnan(end):
                 start = end = start if start == start else end if end == end else means[gene]
-            step = max(sections[behind] - sections[front], 1)
-            block[voxel, gene] = start + (end - start) * (sections[voxel] - sections[front]) / step
+            span = sections[other] - sections[front]
+            slope = (end - start) / span if span else 0.0
+            block[voxel, gene] = start + slope * (sections[voxel] - sections[front])
 
 
 @kernel

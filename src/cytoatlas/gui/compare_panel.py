@@ -25,6 +25,7 @@ class ComparePanel(QWidget):
         completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         self.gene.setCompleter(completer)
         self.unpin_button, self.heat_button = QPushButton("Unpin all"), QPushButton("Heat map")
+        self.unpin_button.setToolTip("Take the pinned types out of view")
         self.heat_button.setToolTip("All types by the regions of the level chosen under Where")
         self.heat_window: QScrollArea | None = None
         hint = plain_label('Pin types to see them together, or choose the map "Dominant type".')

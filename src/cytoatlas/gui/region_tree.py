@@ -39,6 +39,7 @@ class RegionTree(QWidget):
         self.isolate = QCheckBox("Isolate")
         self.isolate.setToolTip("Show the maps only inside the selected region")
         self.centre_button, self.clear_button = QPushButton("Centre"), QPushButton("Deselect")
+        self.clear_button.setToolTip("Rank the types over the whole brain again")
         self.centre_button.setToolTip("Centre the camera and the slices on the selected region")
         controls = row(self.isolate, self.centre_button, self.clear_button)
         stack(self, self.search, self.tree, controls, stretch=self.tree)

@@ -34,6 +34,7 @@ class VoxelPanel(QWidget):
         self.genes.sort_by("evidence")
         self.plot = PlotCanvas(self._paint, 140)
         self.read_button = QPushButton("Read the expression, to see the genes")
+        self.read_button.setToolTip("A study refers to the expression, and does not hold it")
         stack(self, self.summary, self.read_button, self.plot, self.genes, stretch=self.genes)
         self.read_button.clicked.connect(self._read_expression)
         workspace.voxel_changed.connect(self._show)

@@ -4,16 +4,19 @@ import secrets
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass
+from io import RawIOBase
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
-from cytoatlas.arrays import Floats
+from cytoatlas.arrays import Floats, Ints
 from cytoatlas.errors import InputError
 from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.files import naming_write_faults
+
+_SKIPPED_ROWS = 128  # past more, a seek is quicker than reading on
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +50,29 @@ class Scratch:
     def __getitem__(self, rows: Any, /) -> Floats:
         numbers = np.arange(*rows.indices(self.n_voxels)) if isinstance(rows, slice) else rows
         result = np.empty((len(numbers), self.blocks[-1].stop), np.float32)
-        first, count = int(numbers[0]), int(numbers[-1] - numbers[0] + 1)
-        wanted = slice(None) if count == len(numbers) else numbers - first
+        breaks = np.flatnonzero(np.diff(numbers) > _SKIPPED_ROWS) + 1
         try:
-            with self.path.open("rb") as file:
-                for genes in self.blocks:
-                    block = np.empty((count, genes.stop - genes.start), np.float32)
-                    file.seek(4 * (self.n_voxels * genes.start + first * block.shape[1]))
-                    if file.readinto(block.data) < block.nbytes:
-                        raise OSError("it is cut short")
-                    result[:, genes] = block[wanted]
+            with self.path.open("rb", buffering=0) as file:
+                for part, rows in zip(
+                    np.split(result, breaks), np.split(numbers, breaks), strict=True
+                ):
+                    self._read_run(file, rows, part)
         except OSError as error:
             raise InputError(
                 f"The prepared expression in {self.path} cannot be read ({error}). On a cluster, "
                 "set CYTOATLAS_CACHE to a folder that all machines share."
             ) from None
         return result
+
+    def _read_run(self, file: RawIOBase, rows: Ints, result: Floats) -> None:
+        first, count = int(rows[0]), int(rows[-1] - rows[0] + 1)
+        wanted = slice(None) if count == len(rows) else rows - first
+        for genes in self.blocks:
+            block = np.empty((count, genes.stop - genes.start), np.float32)
+            file.seek(4 * (self.n_voxels * genes.start + first * block.shape[1]))
+            if file.readinto(block.data) != block.nbytes:
+                raise OSError("it is cut short")
+            result[:, genes] = block[wanted]
 
 
 def _lock(path: Path) -> BaseFileLock:

@@ -36,12 +36,12 @@ def add_halves(first: Floats, second: Floats, fitted: Bools, counts: Ints, momen
             counts[2, voxel, t] += x & y
         for t in range(first.shape[1]):
             a, b = first[voxel, t], second[voxel, t]
+            moments[0, t] += 1
             moments[1, t] += a
             moments[2, t] += b
             moments[3, t] += a * a
             moments[4, t] += b * b
             moments[5, t] += a * b
-    moments[0] += fitted.sum()
 
 
 @kernel
