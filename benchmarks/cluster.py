@@ -7,6 +7,8 @@ from timing import print_table, seconds
 import cytoatlas as ca
 from cytoatlas.simulation.collinear import simulate_matrices
 
+TRIALS = 160  # of each test
+
 
 def main(_rounds: int) -> None:
     """Print the table. Exit with an error if the results differ."""
@@ -15,11 +17,15 @@ def main(_rounds: int) -> None:
     fit = ca.fit(atlas, ca.Panel.from_matrix(data.profiles, data.types, data.genes))
     ca.assess(fit, n_trials=1)
     found = []
-    on_threads = seconds(lambda: found.append(ca.assess(fit, runner=ca.Runner(threads=2))))
+    on_threads = seconds(
+        lambda: found.append(ca.assess(fit, n_trials=TRIALS, runner=ca.Runner(threads=2)))
+    )
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
     with LocalCluster(**settings, dashboard_address=None) as workers, Client(workers) as client:
         # The workers' imports and the atlas's way to them are part of the time.
-        remote = seconds(lambda: found.append(ca.assess(fit, runner=ca.Runner(client=client))))
+        remote = seconds(
+            lambda: found.append(ca.assess(fit, n_trials=TRIALS, runner=ca.Runner(client=client)))
+        )
     if not found[0].verdicts.equals(found[1].verdicts) or not np.array_equal(
         found[0].noise.overlaps, found[1].noise.overlaps
     ):

@@ -43,14 +43,13 @@ def client():
 def test_a_cluster_gives_the_threads_results_and_gets_the_data_once(
     sample, fit, client, monkeypatch
 ):
-    sent, run = Counter(), client.run
+    sent, scatter = Counter(), client.scatter
 
-    def counting(function, *arguments, **where):
-        if function is cluster._receive:
-            sent.update((where["workers"][0], array.shape) for array in arguments[2].values())
-        return run(function, *arguments, **where)
+    def counting(array, **where):
+        sent[where["workers"][0], array.shape] += 1
+        return scatter(array, **where)
 
-    monkeypatch.setattr(client, "run", counting)
+    monkeypatch.setattr(client, "scatter", counting)
     runner = ca.Runner(client=client)
     remote = ca.fit(sample.atlas, sample.panel, region="CTX", runner=runner)
     np.testing.assert_array_equal(remote.to_numpy(), fit.to_numpy())

@@ -60,12 +60,13 @@ class Design:
     def weighted_by(self, pilot: Floats, runner: Runner) -> "Design":
         """Weigh each gene by one over its residual in an unweighted fit to (voxels, genes).
 
-        A gene that is the same in every voxel says nothing, and gets no weight.
+        A gene that is the same in every voxel says nothing, and gets no weight. If the design
+        has weights already, they tell which genes those are.
         """
         from cytoatlas.engine.moments import residual_sums
         from cytoatlas.engine.sparse import as_sparse
 
-        informative = (pilot != pilot[0]).any(axis=0)
+        informative = np.ptp(pilot, axis=0) > 0 if self.weights is None else self.weights > 0
         even = replace(self, weights=informative * 1.0)
         with one_blas_thread():
             solver, genes = even.solver(), np.arange(pilot.shape[1])

@@ -5,8 +5,11 @@ travels once, however Dask balances its replicas, and a worker that joins or res
 """
 
 import asyncio
+import ctypes
 import io
+import os
 import pickle
+import platform
 import threading
 import time
 import weakref
@@ -144,10 +147,18 @@ class _Job:
         if held is not None and self._key not in held:
             payload = self._payload
             arrays = {key: array for key, array in self._arrays.items() if key not in held}
-            replies = self._client.run(_receive, self._key, payload, arrays, **where)
+            try:  # scattering copies far less than passing them to `run` would
+                sent = {key: self._scatter(array, lacking.worker) for key, array in arrays.items()}
+            except (OSError, TimeoutError):
+                return True
+            names = {key: future.key for key, future in sent.items()}
+            replies = self._client.run(_receive, self._key, payload, names, **where)
             if (fault := replies.get(lacking.worker)) is not None:
                 raise InputError(f"The worker {lacking.worker} cannot take the job: {fault.error}")
         return True
+
+    def _scatter(self, array: Any, worker: str) -> Any:
+        return self._client.scatter(array, workers=[worker], hash=False, timeout=CONNECT_SECONDS)
 
     def _fetched(self, future: Any) -> Any:
         """Fetch on the client's own loop, so that the wait can be given up and taken up again."""
@@ -193,7 +204,9 @@ def _held() -> list[str]:
     return [*_jobs, *(key for _, arrays in list(_jobs.values()) for key in arrays)]
 
 
-def _receive(key: str, payload: bytes, sent: dict[str, Any]) -> _Fault | None:
+def _receive(key: str, payload: bytes, names: dict[str, str], dask_worker: Any) -> _Fault | None:
+    _reuse_memory()
+    sent = {key: dask_worker.data[name] for key, name in names.items()}
     with _jobs_lock:
         known = {k: array for _, arrays in _jobs.values() for k, array in arrays.items()} | sent
         used: dict[str, Any] = {}
@@ -206,6 +219,14 @@ def _receive(key: str, payload: bytes, sent: dict[str, Any]) -> _Fault | None:
         for old in list(_jobs)[:-JOBS_HELD]:
             del _jobs[old]
     return None
+
+
+def _reuse_memory() -> None:
+    """Undo a setting of Dask's that has glibc map and unmap every array, at twice the cost."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        set_option, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        set_option(mmap_threshold, 1 << 25)  # where glibc's own adjustment ends
+        set_option(trim_threshold, 1 << 26)
 
 
 def _run(key: str, chunk: Any) -> Any:

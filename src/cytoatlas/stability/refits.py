@@ -151,7 +151,9 @@ class _ShuffleTest(Refits[Chance, _Shuffle]):
         self._pilot = None if self.design.weights is None else plan.fit.problem.pilot()
 
     def draw(self, trial: int) -> _Shuffle:
-        design = Design(self.design.levels.take(self.plan.shuffle(trial), axis=1))
+        design = Design(
+            self.design.levels.take(self.plan.shuffle(trial), axis=1), self.design.weights
+        )
         design = (
             design if self._pilot is None else design.weighted_by(self._pilot, Runner(threads=1))
         )
