@@ -56,7 +56,7 @@ def main() -> None:
     shoot("trust")
     viewer.close()
 
-    figure = ca.plot.top_section(assessment.fit, "Dentate granule cells")
+    figure = ca.plot.top_section(assessment, "Dentate granule cells")
     ca.plot.save(figure, HERE / "figure.png", dpi=170, overwrite=True)
 
 
