@@ -20,7 +20,7 @@ from cytoatlas.engine.runner import Runner, one_blas_thread, spans
 FLOOR_PERCENTILE = 5
 GUIDE_FEATURES = 16
 SMOOTHING_ROUNDS = 4
-_GUIDE_GENES = 512  # edges show no better on more
+_GUIDE_GENES = 512  # bounds the time spent on finding edges
 _SAMPLE_VOXELS = 4096
 
 _known: "WeakKeyDictionary[Atlas, Prepared]" = WeakKeyDictionary()

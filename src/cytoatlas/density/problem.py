@@ -24,7 +24,7 @@ Method = Literal["weighted", "paper"]
 MIN_GENES = 50
 CHUNK_VALUES = 1 << 21  # of expression; large enough for BLAS, small enough for the cache
 CHUNK_VOXELS = 4096
-PILOT_VOXELS = 2048  # which give each gene's residual to about 3%
+PILOT_VOXELS = 2048  # 8,000 gave the same scores
 
 
 @runtime_checkable

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from cytoatlas.arrays import Bools, Floats, Ints
+from cytoatlas.arrays import Bools, Floats, Ints, ratio
 from cytoatlas.density.calibration import calibrate_paper
 from cytoatlas.density.problem import Problem, open_expression, row_chunks
 from cytoatlas.engine.runner import Runner, one_blas_thread
@@ -15,7 +15,7 @@ from cytoatlas.errors import InputError
 SET_ASIDE = 0.1
 FAINT = 0.1  # of the non-zero entries' s.d.
 FOLDS = 5
-CLEAR_GAIN = 0.005  # in mean r; the folds' own scatter is about as large
+CLEAR_GAIN = 0.005  # in mean r; a smaller gain does not justify dropping genes
 SHARES_TRIED = (0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 
 
@@ -39,7 +39,7 @@ class GeneRanking:
         """Go through the expression as it was measured, whatever the method."""
         panel, columns = problem.panel, problem.panel_columns
         profiles = calibrate_paper(panel, columns, offset=True).levels(panel, columns)
-        scaled = profiles / _or_one(profiles.mean(axis=1, keepdims=True))
+        scaled = ratio(profiles, profiles.mean(axis=1, keepdims=True))
         scaled[scaled < FAINT * (scaled[scaled > 0].std() if scaled.any() else 0)] = 0
         return cls(scaled, _projection_errors(problem, profiles, runner))
 
@@ -49,7 +49,7 @@ class GeneRanking:
         kept = np.sort(by_error[: len(among) - int(SET_ASIDE * len(among))])
         centred = (self.scaled[:, kept] - self.scaled[:, kept].mean(axis=0)).T
         relevance = (centred**2).mean(axis=1)
-        unit = centred / _or_one(np.linalg.norm(centred, axis=1, keepdims=True))
+        unit = ratio(centred, np.linalg.norm(centred, axis=1, keepdims=True))
         chosen, redundancy, scores = list[int](), np.zeros(len(kept)), relevance.copy()
         for _ in range(min(count, len(kept))):
             runner.check()
@@ -95,7 +95,7 @@ def errors_by_count(
     shares = [s for s in SHARES_TRIED if ranking is not None and s * n_genes >= max(least, FOLDS)]
     measured = np.cbrt(problem.measured(problem.pilot_rows))
     known = ~np.isnan(measured)
-    brightness = np.nansum(measured, axis=1, keepdims=True) / _or_one(known.sum(1, keepdims=True))
+    brightness = ratio(np.nansum(measured, axis=1, keepdims=True), known.sum(1, keepdims=True))
     folds = np.random.default_rng(0).permutation(n_genes) % FOLDS
 
     def correlations(fold: int) -> Floats:
@@ -125,12 +125,13 @@ def _projection_errors(problem: Problem, profiles: Floats, runner: Runner) -> Fl
     chunks = row_chunks(problem.rows, len(problem.atlas.genes))
     parts = runner.map("Selecting genes", lambda rows: column_sums(problem.measured(rows)), chunks)
     sums, counts = np.sum(list(parts), axis=0)
-    means = sums / _or_one(counts)
-    axes = orth((profiles / _or_one(profiles.sum(axis=0))).T)
+    means = ratio(sums, counts)
+    totals = np.where(means != 0, means * len(problem.rows), 1)
+    axes = orth(ratio(profiles, profiles.sum(axis=0)).T)
 
     def squares(rows: Ints) -> Floats:
         values = problem.measured(rows)
-        values = np.where(np.isnan(values), means, values) / _or_one(means * len(problem.rows))
+        values = np.where(np.isnan(values), means, values) / totals
         left = values - values @ axes @ axes.T
         return np.array([np.einsum("vg,vg->g", m, m) for m in (left, values)])
 
@@ -146,12 +147,8 @@ def _partial_r(one: Floats, other: Floats, given: Floats, counted: Bools) -> Flo
     """Correlate columns over the counted rows, after regressing a third out of both."""
 
     def without(values: Floats, axis: Floats) -> Floats:
-        return np.asarray(values - axis * ((values * axis).sum(0) / _or_one((axis * axis).sum(0))))
+        return np.asarray(values - axis * ratio((values * axis).sum(0), (axis * axis).sum(0)))
 
     x, y, z = (without(np.where(counted, v, 0), counted * 1.0) for v in (one, other, given))
     x, y = without(x, z), without(y, z)
-    return np.asarray((x * y).sum(axis=0) / _or_one(np.sqrt((x * x).sum(0) * (y * y).sum(0))))
-
-
-def _or_one(values: Floats) -> Floats:
-    return np.where(values != 0, values, 1)
+    return ratio((x * y).sum(axis=0), np.sqrt((x * x).sum(0) * (y * y).sum(0)))
