@@ -42,8 +42,8 @@ def test_repeats_are_numbered_or_averaged_and_incomplete_genes_left_out():
         (RNG.uniform(0, 30, (4, 20)), "counts"),
         (RNG.exponential(0.5, (4, 300)), "counts"),
         (RNG.uniform(4, 14, (4, 300)), "log"),
-        (np.log1p(1e4 * SHARES), "log"),
-        (np.log10(1 + 1e6 * SHARES), "log"),
+        (np.log1p(1e4 * SHARES), "ln"),
+        (np.log10(1 + 1e6 * SHARES), "log10"),
     ],
 )
 def test_auto_scale(means, expected):

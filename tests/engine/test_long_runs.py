@@ -105,6 +105,9 @@ def test_an_unreachable_scheduler_is_named(phantom, monkeypatch):
         for address in (f"tcp://127.0.0.1:{ours.getsockname()[1]}", "absent.json"):
             with pytest.raises(ca.InputError, match=f"No Dask scheduler answers at {address}"):
                 phantom.fit(runner=ca.Runner(client=address))
+        ours.listen()  # now it accepts and stays silent, as a dashboard's port does
+        with pytest.raises(ca.InputError, match="No Dask scheduler answers"):
+            phantom.fit(runner=ca.Runner(client=f"127.0.0.1:{ours.getsockname()[1]}"))
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")

@@ -138,7 +138,10 @@ def test_any_two_fits_are_compared_where_both_have_a_result():
     assert set(regions.index) == {"STR", "CB"}
     rise = result.residual_change()[first.atlas.annotation.region_mask("CB")]
     assert regions.loc["CB", "rise"] == pytest.approx(rise.mean(), abs=1e-6)
-    assert result.title == "From the paper method, 200 genes to the weighted method, 100 genes"
+    assert result.title == (
+        "From the paper method, 200 genes, the whole brain "
+        "to the weighted method, 100 genes, The STR, The CB"
+    )
     for caution in ("methods or genes differ", "units differ", "863 voxels"):
         assert caution in " ".join(result.describe())
 

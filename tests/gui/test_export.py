@@ -133,3 +133,28 @@ def test_an_export_stops_if_the_map_changes_or_the_viewer_closes(app, export, tm
     app.viewer.close()
     app.qtbot.waitUntil(lambda: not QThreadPool.globalInstance().activeThreadCount())
     assert not (tmp_path / "out").exists()
+
+
+def test_a_changed_panel_stays_until_it_is_given_up_and_reports_hold_a_study(app, export, tmp_path):
+    data, original = app.dock.data, app.workspace.fit
+    dropped = ca.drop(original, "Left front")
+    for result in (dropped.after, dropped):
+        ca.save(result, tmp_path / "study")
+    export.study.folder.value = tmp_path / "study"
+    app.click(export.study.open_button)
+    app.click(export.buttons["report"])
+    assert dropped.title in (tmp_path / "out" / "report.html").read_text()
+
+    data.options.hemisphere.value = "left"
+    app.click(data.fit_button)
+    assert app.workspace.fit.types == dropped.after.types
+    assert "the left hemisphere" in app.message
+    data.scale.value = "ln"
+    app.click(data.fit_button)
+    assert "Untick" in app.message
+    data.panel.keeps_changes.value = False
+    app.click(data.fit_button)
+    assert "Where were the cells taken from" in app.message
+    data.panel.tissue.native.setEditText("whole brain")
+    app.click(data.fit_button)
+    assert app.workspace.fit.types == original.types

@@ -97,7 +97,7 @@ FORMS = {
     "logs with a layer": lambda f: saved(annotated(LOGS, raw=LOGS, anything=COUNTS), f),
     "misnamed layers": lambda _: annotated(SCORES, counts=LOGS, logs=COUNTS),
     "imputed": lambda _: annotated(SCORES, imputed=SCALED + 0.5, umis=COUNTS),
-    "velocity": lambda _: annotated(LOGS, unspliced=COUNTS // 3, spliced=COUNTS),
+    "velocity": lambda _: annotated(SCORES, unspliced=COUNTS // 3, spliced=COUNTS),
 }
 
 
@@ -141,11 +141,44 @@ def test_the_choice_of_matrix_is_told_and_can_be_made(tmp_path):
     data = annotated(COUNTS, raw=COUNTS, corrected=COUNTS // 2)[:, :60].copy()
     assert len(ca.read_cells(data).genes) == 70
     assert "Read raw as counts" in ca.read_cells(data).source.notes[0]
-    assert "X, corrected" in ca.read_cells(data).source.notes[1]
+    assert "X (counts), corrected (counts)" in ca.read_cells(data).source.notes[1]
     panel = ca.read_panel(saved(data, tmp_path), groupby="cluster", layer="corrected")
     np.testing.assert_allclose(panel.profiles, expected(COUNTS[:, :60] // 2))
     with pytest.raises(ca.InputError, match=r"no layer 'counts'.*X, raw, corrected"):
         ca.read_cells(data, layer="counts")
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        {"expressed": (COUNTS > 0) * np.float32(1)},
+        {"spliced": COUNTS // 2 + (COUNTS == 1)},
+        {"contamination": COUNTS * (np.arange(70) % 3 == 0)},
+    ],
+)
+def test_integers_that_are_not_the_counts_do_not_displace_logarithms(layer):
+    panel = ca.read_panel(annotated(LOGS, **layer), groupby="cluster")
+    np.testing.assert_allclose(panel.profiles, expected(SCALED), rtol=1e-5)
+
+
+def test_a_panel_takes_all_genes_over_the_counts_of_a_few():
+    data = annotated(LOGS, raw=LOGS, counts=COUNTS)[:, :20].copy()
+    np.testing.assert_allclose(
+        ca.read_panel(data, groupby="cluster").profiles, expected(SCALED), rtol=1e-5
+    )
+    assert ca.read_cells(data).are_counts
+
+
+def test_the_base_of_logarithms_can_be_set():
+    noisy = SCALED * np.random.default_rng(1).uniform(0.5, 1.5, SCALED.shape)
+    panel = ca.read_panel(annotated(np.log10(1 + noisy)), groupby="cluster", scale="log10")
+    np.testing.assert_allclose(panel.profiles, expected(noisy), rtol=1e-5)
+
+
+def test_padding_does_not_split_a_group():
+    data = annotated(COUNTS)
+    data.obs["cluster"] = [TYPES[code] + " " * (i % 2) for i, code in enumerate(CODES)]
+    np.testing.assert_allclose(ca.read_panel(data, groupby="cluster").profiles, expected())
 
 
 def changed(values, value):

@@ -42,7 +42,9 @@ def experiment(
     groupby: Annotated[
         str | None, option("For a --background of cells: their types.", _HOW)
     ] = None,
-    scale: Annotated[Literal["counts", "log"] | None, option("Of the --background.", _HOW)] = None,
+    scale: Annotated[
+        Literal["counts", "log", "log2", "ln", "log10"] | None, option("Of the --background.", _HOW)
+    ] = None,
     tissue: Annotated[str | None, option('For --background: such as "whole brain".', _HOW)] = None,
     method: Annotated[
         Literal["weighted", "paper"] | None, option("For --offset (paper).", _HOW)
@@ -124,6 +126,8 @@ def experiment(
             lines = save_and_describe(found, opened.path, figures, format, overwrite, runner)
         else:
             lines = _look_alikes(fit, threshold, pair or [], figures, format, overwrite, runner)
+        if expression is not None:
+            ca.save(fit, opened.path, runner=runner)  # which records the new place
     print(*lines, sep="\n")
 
 

@@ -27,7 +27,8 @@ def fit(
     ] = None,
     layer: Annotated[str | None, option("For cells: X, raw or a layer.", "Panel")] = None,
     scale: Annotated[
-        Literal["auto", "counts", "log"], option("What the panel's values are.", "Panel")
+        Literal["auto", "counts", "log", "log2", "ln", "log10"],
+        option("What the panel's values are.", "Panel"),
     ] = "auto",
     genes_in: Annotated[
         Literal["auto", "rows", "columns"], option("Where a table has its genes.", "Panel")

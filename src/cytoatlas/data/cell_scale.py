@@ -9,13 +9,14 @@ from scipy import sparse
 
 from cytoatlas.arrays import Floats
 from cytoatlas.data.matrices import Block, Matrix
-from cytoatlas.data.scale import LARGEST_LOG, Scale
+from cytoatlas.data.scale import LARGEST_LOG, LOG_BASES, Scale
 
 Kind = Literal[
     "counts", "scaled counts", "logarithms", "negative values", "z-scores", "zeros", "mixed scales"
 ]
 
 BASES = {"e": math.e, "2": 2.0, "10": 10.0}
+BINARY = "all values are 0 or 1"
 _BLOCKS, _CELLS = 5, 60  # how much of a large matrix is looked at
 _LARGEST_NATURAL_LOG = np.log1p(1e6)
 
@@ -39,8 +40,10 @@ def judge(matrix: Matrix, stated_base: float | None = None, scale: Scale = "auto
         return Judgement("zeros", "nothing else was found")
     if values.min() < 0:
         return Judgement("negative values", f"down to {values.min():.3g}")
+    if scale in LOG_BASES and values.max() <= LARGEST_LOG:
+        return Judgement("logarithms", f"{scale}, as set", LOG_BASES[scale])
     if scale != "log" and (values == np.rint(values)).all():
-        return Judgement("counts", "all values are integers")
+        return Judgement("counts", "all values are integers" if values.max() > 1 else BINARY)
     if scale == "counts":
         return Judgement("scaled counts", "as set")
 

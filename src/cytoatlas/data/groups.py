@@ -43,10 +43,10 @@ def groups_of(column: "pd.Series[Any]") -> Groups:
         column = column.map(str, na_action="ignore")
     codes, values = pd.factorize(column, sort=True)
     names = [_name(value) for value in values]
-    kept = np.array([name not in ("", "nan") for name in names] + [False])
-    codes = np.where(kept, kept.cumsum() - 1, -1)[codes]
-    names = [name for name, keep in zip(names, kept, strict=False) if keep]
-    return Groups(codes, names, np.bincount(codes + 1, minlength=1)[1:].tolist())
+    kept = [name for name in dict.fromkeys(names) if name not in ("", "nan")]
+    position = {name: i for i, name in enumerate(kept)}
+    codes = np.array([position.get(name, -1) for name in names] + [-1])[codes]
+    return Groups(codes, kept, np.bincount(codes + 1, minlength=1)[1:].tolist())
 
 
 def groupings(annotations: pd.DataFrame) -> dict[str, dict[str, int]]:

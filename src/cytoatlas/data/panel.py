@@ -34,7 +34,7 @@ class Panel:
     types
         Unique names: a repeated one becomes "name (2)".
     scale
-        What the values were before: "counts" or "log".
+        What the values were before: "counts", "log2", "ln", "log10", or "log" of no known base.
     tissue
         The regions that the cells were taken from, which a fit keeps to. None was given if
         it is empty, and the panel is then taken to cover the whole brain.
@@ -102,11 +102,14 @@ class Panel:
             note = f"Read as counts ({reason}) and converted to log2(1 + CPM)."
             if is_judged and may_be_mean_logs(panel.profiles):
                 note += (
-                    " They may be means of each cell's logarithm, which give poorer maps on any "
-                    "scale. If so, give the cells instead, with groupby."
+                    ' If they are logarithms, set scale to "log2", "ln" or "log10". If they are '
+                    "means of each cell's logarithm, which give poorer maps on any scale, give "
+                    "the cells instead, with groupby."
                 )
         else:
             profiles, note = panel.profiles, f"Read as logarithms ({reason}) and used as given."
+            if scale == "log":
+                note += ' The default method assumes base 2; else set scale to "ln" or "log10".'
         source = replace(source, notes=(note, *panel.source.notes))
         return replace(panel, profiles=profiles, scale=scale, source=source)
 
@@ -127,9 +130,16 @@ class Panel:
 
 
 def type_position(cell_type: str | int | None, types: Sequence[str]) -> int:
-    """Find a type by its name or position."""
-    if isinstance(cell_type, int | np.integer) and 0 <= cell_type < len(types):
-        return int(cell_type)
+    """Find a type by its name or position. A number that could be either is refused."""
+    if isinstance(cell_type, int | np.integer):
+        position, cell_type = int(cell_type), str(cell_type)
+        if 0 <= position < len(types):
+            if cell_type in types and types[position] != cell_type:
+                raise InputError(
+                    f"{position} may mean the type {cell_type!r}, or {types[position]!r} at that "
+                    "position. Give the name as text."
+                )
+            return position
     if cell_type in types:
         return types.index(cell_type)
     close = get_close_matches(str(cell_type), types) or types
@@ -159,9 +169,10 @@ def as_taxonomy(taxonomy: Any, types: Sequence[str]) -> dict[str, tuple[str, ...
     levels = {}
     for level, groups in taxonomy.items():
         by_name = {str(k): v for k, v in groups.items()} if hasattr(groups, "items") else {}
-        if all(name in by_name for name in types):
-            groups = [by_name[name] for name in types]
-        elif any(name in by_name for name in types) or isinstance(groups, Mapping | str):
+        known = sum(name in by_name for name in types)
+        if known == len(types) or (known and isinstance(groups, Mapping)):
+            groups = [by_name.get(name, "") for name in types]
+        elif known or isinstance(groups, Mapping | str):
             groups = []
         if not isinstance(groups, Iterable) or len(names := list(map(str, groups))) != len(types):
             raise InputError(f"The level {level!r} needs a group for each of {len(types):,} types.")

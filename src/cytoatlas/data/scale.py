@@ -1,41 +1,44 @@
 """Bring a panel to the logarithmic scale that the model needs."""
 
 from contextlib import suppress
-from itertools import chain
 from typing import Literal, get_args
 
 import numpy as np
 
-from cytoatlas.arrays import Floats
+from cytoatlas.arrays import Floats, spread_over
 from cytoatlas.errors import InputError, check_choice
 
-Scale = Literal["auto", "counts", "log"]
+Scale = Literal["auto", "counts", "log", "log2", "ln", "log10"]
+LOG_BASES: dict[Scale, float] = {"log2": 2.0, "ln": np.e, "log10": 10.0}
 
 LARGEST_LOG = 25
 GENES_TO_JUDGE = 200
 TRANSCRIPTOME = 15_000
 FEW_GENES = 5_000  # a shorter table is a selection from the transcriptome
 _ENOUGH_VALUES = 20_000_000
+_TYPES_TO_JUDGE = 200
 
 
 def decide_scale(means: Floats, scale: Scale, label: str) -> tuple[Scale, str]:
-    """Return "counts" or "log" for a whole table of (types, genes), with the reason."""
+    """Return the scale of (types, genes), with the reason. "log" leaves the base open."""
     check_choice("scale", scale, get_args(Scale))
-    if scale != "log" and means.min() < 0:
+    if scale in ("auto", "counts") and means.min() < 0:
         raise InputError(
             f"{label} holds negative values (down to {means.min():.3g}), so it is not counts. If "
             'they are logarithms, set scale to "log". Z-scores cannot be fitted.'
         )
     if not means.any():
         raise InputError(f"{label} holds only zeros.")
+    if scale == "log":
+        return _normalised_logs(means) or (scale, "as set")
     if scale != "auto":
         return scale, "as set"
     if all((row == np.rint(row)).all() for row in means):
         return "counts", "all values are integers"
     if means.max() > LARGEST_LOG:
         return "counts", f"values reach {means.max():.4g}"
-    if base := _base_of_normalised_logs(means):
-        return "log", f"undoing log{base} gives every type the same round total"
+    if found := _normalised_logs(means):
+        return found
     if means.shape[1] < GENES_TO_JUDGE:
         raise InputError(
             f"{label} has only {means.shape[1]} genes, too few to tell counts from logarithms. "
@@ -64,18 +67,28 @@ def lone_outlier(means: Floats, label: str) -> tuple[int, int] | None:
         positions = np.flatnonzero(large.any(axis=1 - axis))
         if len(positions) == 1 < means.shape[axis] and np.count_nonzero(large) > 1:
             with suppress(InputError):
-                if decide_scale(np.delete(means, positions[0], axis), "auto", label)[0] == "log":
+                if decide_scale(np.delete(means, positions[0], axis), "auto", label)[0] != "counts":
                     return axis, int(positions[0])
     return None
 
 
-def _base_of_normalised_logs(means: Floats) -> str | None:
+def _normalised_logs(means: Floats) -> tuple[Scale, str] | None:
     """Recognise log(1 + x) of counts that were scaled to a power of ten, such as CPM."""
-    for name, base in (("2", 2.0), ("1p", np.e), ("10", 10.0)):
-        digits = (np.log10(max(1, np.expm1(row * np.log(base)).sum())) for row in means)
-        whole = np.rint(first := next(digits))
-        if first > 3.5 and all(abs(total - whole) < 0.005 for total in chain([first], digits)):
-            return name
+    if means.min() < 0 or means.max() > LARGEST_LOG:
+        return None
+    rows = means[spread_over(len(means), _TYPES_TO_JUDGE)]
+    digits = {
+        name: np.log10(np.expm1(rows * np.log(base)).sum(axis=1).clip(min=1))
+        for name, base in LOG_BASES.items()
+    }
+    for name, own in digits.items():
+        if own[0] > 3.5 and np.abs(own - np.rint(own[0])).max() < 0.005:
+            return name, f"undoing {name} gives every type the same round total"
+    if means.shape[1] >= FEW_GENES and len(rows) > 2:  # with some genes filtered out since
+        name = min(digits, key=lambda name: digits[name].std())
+        is_most = any((np.abs(digits[name] - whole + 0.15) < 0.155).all() for whole in (4, 6))
+        if is_most and digits[name].std() < np.log10(rows.sum(axis=1)).std():
+            return name, f"undoing {name} gives every type most of one round total"
     return None
 
 

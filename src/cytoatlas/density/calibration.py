@@ -6,7 +6,7 @@ import numpy as np
 
 from cytoatlas.arrays import Floats, Ints
 from cytoatlas.data.panel import Panel
-from cytoatlas.data.scale import FEW_GENES, TRANSCRIPTOME
+from cytoatlas.data.scale import FEW_GENES, LOG_BASES, TRANSCRIPTOME
 from cytoatlas.engine.runner import spans
 from cytoatlas.errors import InputError
 
@@ -70,21 +70,26 @@ def shared_part(n_types: int) -> float:
 
 
 def _undo(panel: Panel) -> Calibration:
-    """Take logarithms as log2, unless another base gives every type the same total."""
+    """Find what takes the panel's logarithms back to CPM."""
     floor = float(panel.profiles.min())
     if (width := panel.profiles.max() - floor) > _WIDEST_LOGS:
         raise InputError(
             f"The values of {panel.source.label} span {width:.3g}, so they are not logarithms. "
             'Read it with scale="counts".'
         )
-    few = replace(panel, profiles=panel.profiles[:: max(1, len(panel.types) // 8)])
-    evenness = {b: np.ptp(np.log(_totals(few, floor, b).clip(1e-9))) for b in (2, np.e, 10)}
-    base = float(next((b for b, spread in evenness.items() if spread < 0.02), 2))
+    base = LOG_BASES.get(panel.scale) or _likely_base(panel, floor)
     if len(panel.genes) >= FEW_GENES:
         return Calibration(np.zeros(()), floor, base)
     # A few genes' total says little of a type's depth, so all types get one factor.
     usual = float(np.median(_totals(panel, floor, base))) or 1.0
     return Calibration(np.zeros(()), floor, base, 1e6 * len(panel.genes) / TRANSCRIPTOME / usual)
+
+
+def _likely_base(panel: Panel, floor: float) -> float:
+    """Take logarithms as log2, unless another base gives every type the same total."""
+    few = replace(panel, profiles=panel.profiles[:: max(1, len(panel.types) // 8)])
+    spreads = {b: np.ptp(np.log(_totals(few, floor, b).clip(1e-9))) for b in LOG_BASES.values()}
+    return next((base for base, spread in spreads.items() if spread < 0.02), 2.0)
 
 
 def _linear(logs: Floats, floor: float, base: float) -> Floats:

@@ -37,7 +37,22 @@ def describe_fit(fit: Fit) -> list[str]:
             )
     if not fit.panel.tissue:
         tissue = " No tissue was given, so a whole-brain panel was assumed."
-    return [f"Fitted {fit.summary()}. Method: {fit.settings.method}.{genes}{tissue}"] + [
+    method = fit.settings.method + ", with no background subtracted" * (not fit.settings.offset)
+    is_part = bool(fit.settings.region) or fit.settings.hemisphere != "both"
+    only = f" Fitted only: {scope(fit)}." * is_part
+    return [f"Fitted {fit.summary()}. Method: {method}.{genes}{only}{tissue}"] + [
         f"Indistinguishable on these genes, so only their sum is known: {some(group)}."
         for group in fit.indistinguishable
     ]
+
+
+def scope(fit: Fit) -> str:
+    """Name the regions and the side that a fit kept to; empty for the whole brain."""
+    settings, annotation = fit.settings, fit.atlas.annotation
+    names = [
+        ", ".join(annotation.regions[i].name for i in ids)
+        for ids in (settings.region, settings.tissue)
+        if annotation is not None
+    ]
+    side = f"the {settings.hemisphere} hemisphere" * (settings.hemisphere != "both")
+    return " in ".join(filter(None, (*names, side)))

@@ -15,7 +15,7 @@ import time
 import weakref
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ from cytoatlas.errors import InputError
 try:
     import cloudpickle
     import distributed
+    from distributed.comm.core import connect
 except ImportError:
     raise InputError('A cluster needs Dask: pip install "dask[distributed]"') from None
 
@@ -68,14 +69,24 @@ def connected(client: Any) -> Iterator[Any]:
     try:
         if "scheduler_file" in place:
             open(client).close()  # noqa: PTH123 - Dask would wait for it for ever
+        else:
+            with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop
+                thread.submit(asyncio.run, _greet(client)).result()
         own = distributed.Client(**place, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {client} ({error}). Start one, or leave the scheduler "
-            "out to use this machine's threads."
+            f"No Dask scheduler answers at {client} ({str(error) or 'timed out'}). Start one, or "
+            "leave the scheduler out to use this machine's threads."
         ) from None
     with own:
         yield own
+
+
+async def _greet(address: str) -> None:
+    """Dask's own timeout misses a port that accepts and stays silent, as a dashboard's does."""
+    security = distributed.Security().get_connection_args("client")
+    greeting = connect(address, CONNECT_SECONDS, **security)
+    await (await asyncio.wait_for(greeting, CONNECT_SECONDS + 1)).close()
 
 
 def results_from(

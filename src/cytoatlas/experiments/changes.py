@@ -1,5 +1,6 @@
 """Drop or merge types, or take any two fits, and compare."""
 
+from cytoatlas.density.description import scope
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
@@ -74,4 +75,5 @@ def _traits(fit: Fit) -> tuple[str, ...]:
         f"the {settings.method} method",
         f"{len(fit.genes):,} genes",
         f"offset {'on' if settings.offset else 'off'}",
+        scope(fit) or "the whole brain",
     )

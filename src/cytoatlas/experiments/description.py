@@ -18,7 +18,8 @@ def describe_comparison(
     """Say where the density went, what stood, and how the residual changed."""
     if not maps.change.nnz:
         gone = types.index[types["status"] == "dropped"]
-        return ["No map changed." + f" There was no density of {listed(gone)}." * bool(len(gone))]
+        absent = f" There was no density of {listed(gone)}." * bool(len(gone))
+        return ["No map changed." + absent, *_left_out(maps)]
     if not types["status"].isin(["kept", "merged"]).any():
         return [_counterparts(types), *_residual(maps, regions)]
     return [*_exchange(types), *_sums(sums), *_stability(types), *_residual(maps, regions)]
@@ -83,5 +84,10 @@ def _residual(maps: Alignment, regions: pd.DataFrame | None) -> Iterator[str]:
         yield "The methods or genes differ, so the lower residual need not mark the better fit."
     if not maps.same_unit:
         yield "The fits' units differ, so the second was scaled to the first's total."
+    yield from _left_out(maps)
+
+
+def _left_out(maps: Alignment) -> Iterator[str]:
+    first, second = maps.fits
     if (alone := int((first.fitted != second.fitted).sum())) > 0:
         yield f"{alone:,} voxels with a result in only one fit are left out."

@@ -124,7 +124,7 @@ class DataTab(QWidget):
         options = {"groupby": self.panel.groupby.value, "layer": self.layer.value.strip() or None}
         options |= {"scale": self.scale.value, "genes_in": self.genes_in.value}
         options["taxonomy"] = self.taxonomy.value.strip().strip('"') or None
-        return Choice(paths, options, self.panel.tissue_text)
+        return Choice(paths, options, self.panel.tissue_text, self.panel.keeps_changes.value)
 
     def _load_sample(self) -> None:
         def read(runner: Runner) -> Inputs:

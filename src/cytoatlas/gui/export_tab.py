@@ -84,6 +84,7 @@ class ExportTab(QWidget):
             "report": button("Report", "One HTML page on the whole study", self._report),
         }
         self.buttons["figure"].setStyleSheet("font-weight: bold;")
+        self._opened: Study | None = None
         self.study = StudyBox(jobs, self._everything, _ready_fit, self._take_fit)
         self._lay_out()
         jobs.busy_changed.connect(self.setDisabled)
@@ -93,9 +94,11 @@ class ExportTab(QWidget):
     def _everything(self) -> list[Saveable | Analysis]:
         return [*filter(None, [self._workspace.assessment]), *self._workspace.analyses]
 
-    def _take_fit(self, ready: ReadyFit) -> str:
+    def _take_fit(self, opened: tuple[Study, ReadyFit]) -> str:
+        self._opened, ready = opened
         self._workspace.set_fit(ready)
-        return f"Opened {ready.assessment.fit.summary()}."
+        more = " Its other results open in their own docks." * self._opened.has_analyses
+        return f"Opened {ready.assessment.fit.summary()}.{more}"
 
     def _lay_out(self) -> None:
         sizes = self.width_mm, self.height_mm, self.dpi, *self.pixels
@@ -201,9 +204,16 @@ class ExportTab(QWidget):
         self._export(partial(write_maps, self._results(), quantities=[space.map_name], **options))
 
     def _report(self) -> None:
-        made = self._workspace.analyses
-        write = self._with_anatomy(partial(write_report, self._results(), analyses=made))
-        self._export(lambda folder, **options: [write(folder / "report.html", **options)])
+        made, study, shown = self._workspace.analyses, self._opened, self._results()
+        write = self._with_anatomy(partial(write_report, shown))
+
+        def report(folder: Path, **options: Any) -> list[Path]:
+            is_shown = study and study.fit and study.fit.hash == shown.fit.whole.hash
+            saved = study.analyses if study and is_shown else []
+            analyses = {result.kind: result for result in (*saved, *made)}.values()
+            return [write(folder / "report.html", analyses=analyses, **options)]
+
+        self._export(report)
 
 
 def _choices(tooltip: str, *texts: str) -> QComboBox:
@@ -213,5 +223,5 @@ def _choices(tooltip: str, *texts: str) -> QComboBox:
     return box
 
 
-def _ready_fit(study: Study, runner: Runner) -> ReadyFit:
-    return ReadyFit.prepare(study.require_assessment(), runner)
+def _ready_fit(study: Study, runner: Runner) -> tuple[Study, ReadyFit]:
+    return study, ReadyFit.prepare(study.require_assessment(), runner)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
-from magicgui.widgets import ComboBox
+from magicgui.widgets import CheckBox, ComboBox
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
@@ -17,7 +17,7 @@ from cytoatlas.gui.tables import Column, FrameView
 from cytoatlas.io.cells import is_cell_file, read_groupings
 from cytoatlas.io.choices import NAMED_PANELS
 from cytoatlas.io.files import as_path
-from cytoatlas.workspace.inputs import Choice
+from cytoatlas.workspace.inputs import KEEP_CHANGES, Choice
 
 NOT_KNOWN = "not known"
 _PATTERNS = "Cells or means (*.h5ad *.loom *.csv *.tsv *.txt *.xlsx *.gz);;All files (*)"
@@ -54,14 +54,20 @@ class PanelBox(QWidget):
         self.tissue.native.setInsertPolicy(self.tissue.native.InsertPolicy.NoInsert)
         self.tissue.native.setCompleter(None)  # it would change the case of an acronym
         self.tissue.native.lineEdit().setPlaceholderText("Where were the cells taken from?")
+        self.keeps_changes = CheckBox(
+            text=KEEP_CHANGES,
+            visible=False,
+            tooltip="Experiments have changed this panel. Untick to fit its file as it is",
+        )
         self.groups = FrameView(_COLUMNS)
         self.groups.setFixedHeight(110)
-        self._form = form(self.file, self.groupby, self.tissue)
+        self._form = form(self.file, self.groupby, self.tissue, self.keeps_changes)
         stack(self, self._form.native, self.groups, stretch=self.groups)
 
         self.file.line_edit.changed.connect(self._on_other_file)
         jobs.busy_changed.connect(self._read_columns, Qt.ConnectionType.QueuedConnection)
         self.groupby.changed.connect(self._show_groups)
+        self.keeps_changes.changed.connect(self._ask_tissue)  # background types may have widened it
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._on_other_file()
 
@@ -91,6 +97,9 @@ class PanelBox(QWidget):
         self._take_groupings(self._groupings)
         if column is not None:
             self.groupby.value = column
+        with self.keeps_changes.changed.blocked():
+            self.keeps_changes.value = choice.keeps_changes
+        self.keeps_changes.visible = choice.keeps_changes and bool(choice.path("panel"))
         if choice.tissue or is_fitted:
             self.tissue.native.setEditText(choice.tissue or NOT_KNOWN)
 
@@ -98,10 +107,15 @@ class PanelBox(QWidget):
         text = typed_path(self.file)
         self._unread = None
         self._take_groupings({})
-        self.tissue.native.setEditText(WHOLE_BRAIN if text.casefold() in NAMED_PANELS else "")
+        self.keeps_changes.value = self.keeps_changes.visible = False
+        self._ask_tissue()
         if text and Path(path := as_path(text)).is_file() and is_cell_file(path):
             self._unread = path
             self._read_columns()
+
+    def _ask_tissue(self) -> None:
+        is_named = typed_path(self.file).casefold() in NAMED_PANELS
+        self.tissue.native.setEditText(WHOLE_BRAIN if is_named else "")
 
     def _read_columns(self) -> None:
         if (path := self._unread) is not None and not self._jobs.is_busy:

@@ -1,11 +1,14 @@
 """Which layers a workspace calls for, and the caption that goes with them."""
 
+import textwrap
 from collections.abc import Callable, Hashable
 from functools import partial
 
 from cytoatlas.gui import looks
 from cytoatlas.stability.maps import MAPS, TRUST_MAPS
 from cytoatlas.workspace.model import DOMINANT, PIN_COLORS, Workspace
+
+_CAPTION_LETTERS = 40  # a longer line would run into the letter at the top
 
 # What a layer should show: a key that changes with its content, and how to describe it.
 Wish = tuple[Hashable, Callable[[], looks.LayerSpec]]
@@ -82,4 +85,5 @@ def caption_of(space: Workspace) -> str:
         )
     fit = space.ready.assessment.fit
     lines += filter(None, ["simulated data" * fit.simulated, fit.tissue_note])
-    return "\n".join(lines + ["fitted to earlier inputs"] * space.is_stale)
+    lines += ["fitted to earlier inputs"] * space.is_stale
+    return "\n".join(part for line in lines for part in textwrap.wrap(line, _CAPTION_LETTERS))

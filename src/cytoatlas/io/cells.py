@@ -1,39 +1,26 @@
 """Read the counts of single cells: .h5ad, loom, a table, an AnnData or a DataFrame."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from cytoatlas.data.scale import Scale
 from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError, check_choice, some
+from cytoatlas.errors import InputError, check_choice
 from cytoatlas.io.files import PathLike, as_path, reading, source_of
 from cytoatlas.io.sides import GenesIn
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cytoatlas.data.cell_scale import Judgement
     from cytoatlas.data.cells import Cells
-    from cytoatlas.data.matrices import Matrix
     from cytoatlas.io.cell_files import Layout
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _SUFFIXES = (".h5ad", ".loom", ".h5")
-_USABLE = ("counts", "scaled counts", "logarithms")
-# Layers that may hold integers, and yet are not a cell's expression.
-_PARTIAL = re.compile(r"unspliced|ambiguous|intron|nascent|mask|binar|trinar|detect|velocity", re.I)
-_LIKELY = re.compile(r"count|raw|umi|^X$", re.I)
-
-
-class _Candidate(NamedTuple):
-    name: str
-    matrix: "Matrix"
-    judgement: "Judgement"
 
 
 def read_cells(
@@ -54,7 +41,7 @@ def read_cells(
     layer
         The matrix to use: "X", "raw" or the name of a layer.
     scale
-        Whether the values are "counts" or "log", where "auto" judges wrongly.
+        "counts", "log", or with its base "log2", "ln" or "log10", where "auto" judges wrongly.
     genes_in
         For a table: whether each gene is a row or a column.
     """
@@ -68,8 +55,18 @@ def open_cells(
     genes_in: GenesIn,
     runner: Runner,
     keep: Sequence[str] = (),
+    *,
+    for_means: bool = False,
 ) -> "Cells":
-    """Do what `read_cells` does. A table's columns in `keep` are annotations, even if numbers."""
+    """Do what `read_cells` does.
+
+    Parameters
+    ----------
+    keep
+        A table's columns that are annotations, even if they hold numbers.
+    for_means
+        Whether only means are needed, for which many genes matter more than whole counts.
+    """
     import pandas as pd
 
     from cytoatlas.data.cells import Cells
@@ -88,7 +85,7 @@ def open_cells(
     if is_anndata(cells):
         source = Source("the AnnData", options=options)
         layout = cell_files.layout_of_anndata(cells, source.label)
-        return _assemble(layout, cells.obs.copy(), source, runner)
+        return _assemble(layout, cells.obs.copy(), source, runner, for_means)
     if not isinstance(cells, str | os.PathLike):
         raise InputError(
             f"Cells come from a file, an AnnData or a DataFrame, not a {type(cells).__name__}. "
@@ -100,7 +97,8 @@ def open_cells(
         return _assemble(*cell_tables.from_file(path, genes_in, source, runner, keep), runner)
     with hdf5.opened(_hdf5_path(path)) as file:
         annotations = cell_files.read_annotations(file, path.name)
-        return _assemble(cell_files.layout_of_file(file, path), annotations, source, runner)
+        layout = cell_files.layout_of_file(file, path)
+        return _assemble(layout, annotations, source, runner, for_means)
 
 
 def is_cell_file(path: PathLike) -> bool:
@@ -147,55 +145,18 @@ def _hdf5_path(path: Path) -> Path:
 
 
 def _assemble(
-    layout: "Layout", annotations: "pd.DataFrame", source: Source, runner: Runner
+    layout: "Layout",
+    annotations: "pd.DataFrame",
+    source: Source,
+    runner: Runner,
+    for_means: bool = False,
 ) -> "Cells":
     from cytoatlas.data.cells import Cells
+    from cytoatlas.io.cell_matrices import choose_matrix
 
-    best, notes = _choose(layout, source, runner)
+    best, notes = choose_matrix(layout, source, runner, for_means=for_means)
     genes = layout.slots[best.name].genes()
     source = replace(source, notes=(*notes, *source.notes), gene_ids=genes.ids)
     names, base = annotations.index.tolist(), best.judgement.base
     cells = Cells.checked(best.matrix, names, genes.symbols, annotations, source)
     return replace(cells, log_base=base, seemed_whole=best.judgement.kind == "counts")
-
-
-def _choose(layout: "Layout", source: Source, runner: Runner) -> tuple[_Candidate, list[str]]:
-    """Take counts before logarithms, and among equals the matrix with most genes."""
-    from cytoatlas.data.cell_scale import judge
-
-    layer, scale = source.options["layer"], source.options["scale"]
-    if not layout.slots or (layer is not None and layer not in layout.slots):
-        wanted = "matrix" if layer is None else f"layer {layer!r}"
-        has = some(layout.slots, 20) or "none"
-        raise InputError(f"{source.label} has no {wanted}. Its matrices are: {has}.")
-    names = [layer] if layer else [name for name in layout.slots if not _PARTIAL.search(name)]
-    found = []
-    for name in runner.each(f"Opening {source.label}", names or list(layout.slots)):
-        matrix = layout.slots[name].matrix()
-        found.append(_Candidate(name, matrix, judge(matrix, layout.base, scale)))
-    usable = [candidate for candidate in found if candidate.judgement.kind in _USABLE]
-    if not usable:
-        held = "; ".join(f"{c.name} holds {c.judgement.kind} ({c.judgement.reason})" for c in found)
-        raise InputError(
-            f"{source.label} has no counts: {held}. Z-scores and mixed scales cannot be used. Keep "
-            "the counts in a layer or in .raw, or use the file from before scaling."
-        )
-    best = min(usable, key=_rank)
-    kind, reason, base, _ = best.judgement
-    undone = "" if base is None else ", which were undone cell by cell"
-    notes = [f"Read {best.name} as {kind} ({reason}){undone}."]
-    rivals = [c.name for c in usable if c is not best and c.judgement.kind == kind]
-    if rivals:
-        notes.append(f"Others of that kind: {some(rivals)}. Choose one with layer.")
-    widest = max(usable, key=lambda candidate: candidate.matrix.shape[1])
-    if (count := widest.matrix.shape[1]) > best.matrix.shape[1]:
-        notes.append(f'For all {count:,} genes, set layer to "{widest.name}".')
-    return best, notes
-
-
-def _rank(candidate: _Candidate) -> tuple[int, ...]:
-    """Without counts, a layer of some other name is more likely imputed than measured."""
-    name, matrix, judgement = candidate
-    is_counts, is_likely = judgement.kind == "counts", bool(_LIKELY.search(name))
-    doubts = (not is_counts, not (is_counts or is_likely), name in ("spliced", "mature"))
-    return *doubts, -matrix.shape[1], judgement.is_assumed, not is_likely, bool(judgement.base)

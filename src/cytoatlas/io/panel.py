@@ -44,8 +44,8 @@ def read_panel(
     layer
         For cells: "X", "raw" or the name of a layer. By default the values decide.
     scale
-        "counts" become log2(1 + CPM), and "log" means stay as they are. "auto" judges by
-        the values. The choice is in ``panel.scale`` and ``panel.source.notes``.
+        "counts" become log2(1 + CPM). Means that are "log2", "ln", "log10" or just "log" stay as
+        they are. "auto" judges by the values, and says how in ``panel.source.notes``.
     genes_in
         For a table: whether each gene is a row or a column. "auto" judges by labels and shape.
     tissue
@@ -72,7 +72,7 @@ def read_panel(
         from cytoatlas.io.cell_panel import panel_of_cells
 
         keep = [title for title in (groupby, *(levels or ())) if title is not None]
-        cells = open_cells(path, layer, scale, genes_in, runner, keep)
+        cells = open_cells(path, layer, scale, genes_in, runner, keep, for_means=True)
         columns = levels if levels is not None or taxonomy is None else []
         panel = panel_of_cells(cells, groupby, columns, scale, runner)
 

@@ -88,7 +88,7 @@ class StoredExpression:
             )
         raise InputError(
             f"This needs the expression, which is no longer at {location}. "
-            "Give its new place as the expression when you open the study."
+            "Give its new place as the expression (--expression) when you open the study."
         )
 
 

@@ -100,6 +100,11 @@ class Study:
         return read_experiments(self.path, self.expression, self.fit.atlas if self.fit else None)
 
     @property
+    def has_analyses(self) -> bool:
+        """Whether `analyses` has any, without reading them."""
+        return any(path.stem not in ("fit", *KINDS) for path in self.path.glob("*.npz"))
+
+    @property
     def analyses(self) -> list[Analysis]:
         """All that it holds beside the fit and its tests."""
         held = *self.experiments.values(), self.cell_mapping, self.gene_models

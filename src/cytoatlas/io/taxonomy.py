@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cytoatlas.errors import InputError, some
-from cytoatlas.io.tables import Row, is_comment, lacks_corner, read_rows
+from cytoatlas.io.tables import MISSING, Row, is_comment, lacks_corner, read_rows
 
 _NOT_A_LEVEL = re.compile(r"remark|note|comment|description|colou?r|^unnamed", re.I)
+_ROW_NUMBERS = re.compile(r"|index|row|x|#|unnamed.*", re.I)
+
+Column = tuple[str, Sequence[str]]
 
 
 def read_taxonomy(path: Path, types: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -21,21 +24,22 @@ def read_taxonomy(path: Path, types: Sequence[str]) -> dict[str, tuple[str, ...]
     header = next((row for row in rows[:first] if row.used >= width - 1), rows[0])
     body = [row for row in rows if row.line > header.line and row.cells != header.cells]
     titles = [""] * lacks_corner(header, body) + [header.text(i) for i in range(header.used)]
-    columns = [(title, [row.text(i) for row in body]) for i, title in enumerate(titles)]
+    gaps = {text for row in body for text in row.cells if text.casefold() in MISSING} - set(types)
+    columns = [
+        (title, ["" if (text := row.text(i)) in gaps else text for row in body])
+        for i, title in enumerate(titles)
+    ]
     return levels_of_table(columns, types, path.name)
 
 
 def levels_of_table(
-    columns: Sequence[tuple[str, Sequence[str]]], types: Sequence[str], label: str
+    columns: Sequence[Column], types: Sequence[str], label: str
 ) -> dict[str, tuple[str, ...]]:
     """Find the types among (title, texts) columns. A type with no group is a group of its own."""
-    wanted = set(types)
-    key = max(columns, key=lambda column: len(wanted.intersection(column[1])))
-    if missing := sorted(wanted.difference(key[1])):
-        raise InputError(f"{label} has no row for {len(missing)} of the types: {some(missing)}.")
-    levels = {}
+    wanted, levels = set(types), {}
+    key = _column_of_types(columns, wanted, label)
     for title, texts in (column for column in columns if column is not key and column[0]):
-        if _NOT_A_LEVEL.search(title):
+        if _NOT_A_LEVEL.search(title) or _numbers_rows(title, texts):
             continue
         parents: dict[str, str] = {}
         for name, text in zip(key[1], texts, strict=True):
@@ -45,6 +49,25 @@ def levels_of_table(
     if not levels:
         raise InputError(f"{label} needs a titled column for each level, beside the types.")
     return levels
+
+
+def _column_of_types(columns: Sequence[Column], types: set[str], label: str) -> Column:
+    """Find it by its values. Row numbers look just like numbered clusters, so they come last."""
+    if not (whole := [column for column in columns if types.issubset(column[1])]):
+        missing = min((sorted(types.difference(texts)) for _, texts in columns), key=len)
+        raise InputError(f"{label} has no row for {len(missing)} of the types: {some(missing)}.")
+    key, *others = [column for column in whole if not _numbers_rows(*column)] or whole[:1]
+    if rivals := [title for title, texts in others if list(texts) != list(key[1])]:
+        raise InputError(
+            f"{label} has the types in both {key[0] or 'its index'!r} and "
+            f"{rivals[0] or 'its index'!r}, in different orders. Remove one of them."
+        )
+    return key
+
+
+def _numbers_rows(title: str, texts: Sequence[str]) -> bool:
+    counts = ([str(first + row) for row in range(len(texts))] for first in (0, 1))
+    return bool(_ROW_NUMBERS.fullmatch(title)) and list(texts) in counts
 
 
 def _names_a_type(row: Row, types: Sequence[str]) -> bool:

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from cytoatlas.density.calibration import DETECTION_CPM, shared_part
+from cytoatlas.density.description import scope
 from cytoatlas.density.preparation import FLOOR_PERCENTILE
 from cytoatlas.density.result import Fit
 from cytoatlas.stability import verdicts
@@ -79,18 +80,6 @@ def methods(assessment: Assessment) -> tuple[str, list[str]]:
 def program_version() -> str:
     """Return the installed release."""
     return version("napari-cytoatlas")
-
-
-def scope(fit: Fit) -> str:
-    """Name the regions and the side that a fit kept to; empty for the whole brain."""
-    settings, annotation = fit.settings, fit.atlas.annotation
-    names = [
-        ", ".join(annotation.regions[i].name for i in ids)
-        for ids in (settings.region, settings.tissue)
-        if annotation is not None
-    ]
-    side = f"the {settings.hemisphere} hemisphere" * (settings.hemisphere != "both")
-    return " in ".join(filter(None, (*names, side)))
 
 
 def _preparation(fit: Fit) -> str:

@@ -10,7 +10,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cytoatlas.density.description import describe_fit, describe_inputs
+from cytoatlas.density.description import describe_fit, describe_inputs, scope
 from cytoatlas.density.rankings import type_table
 from cytoatlas.density.regions import region_table
 from cytoatlas.density.result import Fit
@@ -21,7 +21,7 @@ from cytoatlas.io.files import PathLike, as_path, writing
 from cytoatlas.io.study import Analysis, Study, as_assessment
 from cytoatlas.plot import projections, slices
 from cytoatlas.plot.experiment_pages import report_sections
-from cytoatlas.plot.methods import methods, program_version, scope
+from cytoatlas.plot.methods import methods, program_version
 from cytoatlas.plot.regions import heat_map
 from cytoatlas.plot.saving import render
 from cytoatlas.stability.assessment import Assessment

@@ -9,9 +9,11 @@ from cytoatlas.data.panel import Panel, as_tissue
 from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
+from cytoatlas.experiments.panels import changes_of
 from cytoatlas.io.choices import NAMED_PANELS, choose_atlas, choose_panel
 from cytoatlas.io.files import as_path, stamp
 
+KEEP_CHANGES = "Keep the changes"
 ATLAS_FILES = ("expression", "genes", "annotation", "regions", "aliases")
 PANEL_OPTIONS = {
     "groupby": None,
@@ -24,11 +26,15 @@ PANEL_OPTIONS = {
 
 @dataclass(frozen=True)
 class Choice:
-    """Paths as typed, by the readers' argument names, and how to read the panel."""
+    """Paths as typed, by the readers' argument names, and how to read the panel.
+
+    With `keeps_changes`, a loaded panel that experiments have changed stands in for its file.
+    """
 
     paths: Mapping[str, str]
     options: Mapping[str, Any] = field(default_factory=PANEL_OPTIONS.copy)
     tissue: str = ""
+    keeps_changes: bool = False
 
     def path(self, role: str) -> str:
         """Return an absolute path or a fetched panel's name, or "" where there is none."""
@@ -52,7 +58,8 @@ class Inputs:
         options = {name: given.get(name, usual) for name, usual in PANEL_OPTIONS.items()}
         if not isinstance(levels := options["taxonomy"], str):  # as it would be typed
             options["taxonomy"] = ", ".join(levels) if isinstance(levels, list | tuple) else None
-        return Choice(files, options, ", ".join(map(str, self.panel.tissue)))
+        tissue = ", ".join(map(str, self.panel.tissue))
+        return Choice(files, options, tissue, bool(changes_of(self.panel)))
 
     def are_current(self, choice: Choice, roles: Iterable[str]) -> bool:
         """Tell whether these files are chosen and unchanged. One that has gone is still good."""
@@ -70,10 +77,15 @@ class Inputs:
 
 def load_inputs(choice: Choice, loaded: Inputs | None, runner: Runner) -> Inputs:
     """Read the chosen files, keeping what was `loaded` from the same, unchanged files."""
-    is_changed = loaded and choice.path("panel") and "changes" in loaded.panel.source.options
-    is_same = loaded and loaded.choice.options == choice.options and not is_changed
-    if loaded and is_same and loaded.are_current(choice, ["panel"]):
+    is_same = loaded and loaded.choice.options == choice.options
+    is_undone = loaded and loaded.choice.keeps_changes > choice.keeps_changes
+    if loaded and is_same and not is_undone and loaded.are_current(choice, ["panel"]):
         panel = loaded.panel
+    elif choice.keeps_changes:
+        raise InputError(
+            "The panel's file, or how to read it, is not what the experiments changed. "
+            f'Untick "{KEEP_CHANGES}" to read it afresh.'
+        )
     elif choice.path("panel"):
         panel = choose_panel(choice.path("panel"), runner, **choice.options)
     else:

@@ -2,12 +2,14 @@
 
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit
 from qtpy.QtWidgets import QComboBox, QWidget
 
 from cytoatlas.data.annotation import split_keys
 from cytoatlas.data.panel import Panel
+from cytoatlas.data.scale import Scale
 from cytoatlas.density.posing import WHOLE_BRAIN
 from cytoatlas.density.result import Fit
 from cytoatlas.engine.runner import Runner
@@ -58,8 +60,7 @@ class GapsTab(QWidget):
         self._background: Panel | None = None
         self.file = file_field("Panel", "A whole-brain panel, or zeisel once fetched")
         self.groupby = LineEdit(label="Group by", tooltip="For cells: the column of their types")
-        scales = ["auto", "counts", "log"]
-        self.scale = ComboBox(choices=scales, label="Scale", tooltip="What its values are")
+        self.scale = ComboBox(choices=get_args(Scale), label="Scale", tooltip="What its values are")
         self.everywhere = CheckBox(
             text="Fit the whole brain", tooltip="Not only the panel's tissue"
         )
