@@ -66,7 +66,17 @@ def _measure(folder: Path, *, is_first: bool) -> dict[str, dict[str, Cost]]:
         ("figure", study, "--kind=density", "--type", TYPE, "--out", folder / "figures"),
         ("report", study, "--out", folder / "report.html"),
         ("map-cells", "--cells", cells, "--expression", folder / "for cells.zarr", "--out", study),
-        ("gene-models", cells, "--mean", FORMULA, "--gene", ",".join(GENES), "--out", study),
+        (
+            "gene-models",
+            "--cells",
+            cells,
+            "--mean",
+            FORMULA,
+            "--gene",
+            ",".join(GENES),
+            "--out",
+            study,
+        ),
     ]
     shell = {name: command(*words) for name, words in zip(FEATURES, commands, strict=True)}
     return {"Python": journey("python"), "shell": shell, "viewer": journey("viewer")}

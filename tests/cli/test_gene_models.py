@@ -17,7 +17,13 @@ def test_the_command_saves_what_python_computes(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(*options):
-        given = ["gene-models", "counts.csv", "--covariates=cells.csv", "--out=study", *options]
+        given = [
+            "gene-models",
+            "--cells=counts.csv",
+            "--covariates=cells.csv",
+            "--out=study",
+            *options,
+        ]
         monkeypatch.setattr(sys, "argv", ["cytoatlas", *given])
         with pytest.raises(SystemExit) as ended:
             main()

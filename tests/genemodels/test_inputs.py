@@ -169,3 +169,40 @@ def test_memory_does_not_follow_cells_times_genes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < n_cells * n_genes * 4
+
+
+def test_genes_are_chosen_by_mask_and_numbers_are_names_first(counts, cells):
+    mask = pd.Series([False, True, True], counts.columns)
+    for genes in (mask, mask[::-1], mask.to_numpy(), mask.tolist(), [1, 2]):
+        assert sorted(ca.fit_gene_models(counts, cells, genes=genes).genes) == ["Sst", "Vip"]
+    entrez = counts.set_axis([2, 0, 14415], axis=1)
+    models = ca.fit_gene_models(entrez, cells, "batch", genes=[2, 0])
+    np.testing.assert_array_equal(models.observed(0)["0"], counts["Sst"])
+    dots = ca.plot.gene_model(models, "2").axes[0].collections[0].get_offsets()[:, 1]
+    assert dots.sum() == counts["Gad1"].sum()
+    for genes, message in [([1], "no gene 1"), ([True], "1 values"), ([False] * 3, "all false")]:
+        with pytest.raises(ca.InputError, match=message):
+            ca.fit_gene_models(entrez, cells, genes=genes)
+
+
+def test_log1p_is_taken_once(counts, cells):
+    data = anndata.AnnData(np.log1p(counts), cells, uns={"log1p": {}}, layers={"counts": counts})
+    for log1p in (True, False):
+        models = ca.fit_gene_models(data, family="gaussian", log1p=log1p)
+        np.testing.assert_allclose(models.observed(), np.log1p(counts))
+    del data.layers["counts"]
+    with pytest.raises(ca.InputError, match="logarithms already"):
+        ca.fit_gene_models(data, family="gaussian", log1p=True)
+
+
+@pytest.mark.parametrize(
+    ("mean", "zero"),
+    [
+        ("t + offset(log(library))", "t"),
+        ("offset(log(library)) + 0 + batch + offset(x) + `offset(`", "0 + batch + `offset(`"),
+        ("offset((x))", "1"),
+    ],
+)
+def test_the_zero_formula_shows_no_offset(mean, zero, counts, cells):
+    table = cells.assign(**{"offset(": cells["y"]})
+    assert ca.fit_gene_models(counts, table, mean, "zip", genes=0).formulas["zero"] == zero

@@ -90,3 +90,53 @@ def test_an_atlas_gene_is_smoothed_and_its_gap_filled():
     assert np.isnan(volume[~mask]).all()
     with pytest.raises(ca.InputError, match="Check the unit"):
         models.volume("Sst", atlas, unit="um")
+
+
+def test_a_table_atlas_is_smoothed_over_its_coordinates():
+    table = pd.DataFrame(np.random.default_rng(0).random((200, 2)) * 50, columns=["x", "y"])
+    table["eve"] = np.sin(table["x"] / 10) + table["y"] / 25 + 1
+    atlas = ca.read_atlas_table(table)
+    models = fit_atlas_gene(atlas, "eve", k=30)
+    np.testing.assert_allclose(models.predict(table).mean["eve"], table["eve"], atol=0.05)
+    with pytest.raises(ca.InputError, match="has no grid"):
+        models.volume("eve", atlas)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "cell_type + batch/donor",
+        "cell_type + batch:donor",
+        "0 + cell_type + batch:donor",
+        "batch/cell_type + batch/donor",
+        "cell_type + s(age, k=3)",
+    ],
+)
+def test_no_panel_comes_from_a_confounded_design(formula, counts, cells):
+    codes = pd.factorize(cells["cell_type"])[0]
+    with pytest.raises(ca.InputError, match="confounded"):
+        ca.fit_gene_models(
+            counts, cells.assign(donor="d" + cells["cell_type"], age=codes), formula
+        ).panel("cell_type")
+
+
+def test_donors_nested_in_batches_are_not_confounded(counts, cells):
+    table = cells.assign(donor=cells["batch"] + (cells["x"] > 0.5).astype(str))
+    expected = ca.fit_gene_models(counts, table, "cell_type + donor + s(t)").panel("cell_type")
+    for nested in ("batch/donor", "batch:donor", "donor + t", "0 + batch:donor"):
+        panel = ca.fit_gene_models(counts, table, f"cell_type + {nested} + s(t)").panel("cell_type")
+        np.testing.assert_allclose(panel.profiles, expected.profiles, 1e-3)
+
+
+def test_a_number_names_a_level_and_wrong_arguments_are_named(counts, cells):
+    table = cells.assign(leiden=(np.arange(600) % 3).astype(str))
+    models = ca.fit_gene_models(counts, table, "leiden * batch")
+    number, text = (models.predict({"leiden": one, "batch": "two"}).mean for one in (1, "1"))
+    pd.testing.assert_frame_equal(number, text)
+    for call, message in [
+        (lambda: models.simulate(seed=None), "seed must be"),
+        (lambda: models.volume("Sst", None), "atlas must come"),
+        (lambda: ca.plot.gene_model(None, "Sst"), "models must come"),
+    ]:
+        with pytest.raises(ca.InputError, match=message):
+            call()

@@ -65,3 +65,44 @@ def test_doubtful_covariates_are_refused(text, message, tmp_path):
     (tmp_path / "cells.csv").write_text(text)
     with pytest.raises(ca.InputError, match=message):
         read_covariates(tmp_path / "cells.csv")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[*map(str, range(15)), "doublet"], ["1.1", "1.10", "1.2", "2"], ["0", "1,0", "1,1", "2"]],
+)
+def test_labels_that_look_like_numbers_stay_labels(labels, tmp_path):
+    table = pd.DataFrame({"cluster": labels * 8, "t": 1.125})
+    table.to_csv(tmp_path / "cells.csv", index=False)
+    assert read_covariates(tmp_path / "cells.csv").to_dict() == table.to_dict()
+    table.assign(Gad1=1, Sst=2).to_csv(tmp_path / "counts.csv", index=False)
+    cells = ca.read_cells(tmp_path / "counts.csv", genes_in="columns")
+    assert list(cells.annotations["cluster"]) == labels * 8
+
+
+@pytest.mark.parametrize(
+    "covariates",
+    [
+        {"spatial1": 8000, "library": 900, "pseudotime1": -1},
+        {"x": 10, "y": 20, "z": 30},
+        {"doublet_score": 0.25, "shift": -3},
+    ],
+)
+def test_covariates_beside_the_counts_are_not_genes(covariates, tmp_path):
+    random = np.random.default_rng(0)
+    counts = pd.DataFrame(random.poisson(20, (40, 4)), columns=["Gad1", "Sst", "Vip", "Pvalb"])
+    table = counts.assign(cell_type=["a", "b"] * 20, **covariates)
+    table.to_csv(tmp_path / "counts.csv", index=False)
+    for given in (tmp_path / "counts.csv", table):
+        cells = ca.read_cells(given)
+        models = ca.fit_gene_models(cells, mean="cell_type + offset(log(total_counts))")
+        assert models.genes == tuple(counts)
+        np.testing.assert_array_equal(models.covariates["total_counts"], counts.sum(axis=1))
+        assert cells.annotations.iloc[0].to_dict() == {"cell_type": "a", **covariates}
+
+
+def test_fly_genes_and_estimated_counts_stay_genes():
+    counts = pd.DataFrame(np.arange(200.0).reshape(40, 5), columns=["y", "z", "w", "eve", "hb"])
+    counts["hb"] += 0.5
+    counts.loc[3, "eve"] += 0.5
+    assert ca.read_cells(counts).genes == tuple(counts)

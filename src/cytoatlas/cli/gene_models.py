@@ -11,8 +11,8 @@ PANEL_TABLE = "gene_models_panel.csv"
 
 
 def gene_models(
-    cells: Annotated[Path, typer.Argument(help="Counts: .h5ad, loom or a table.")],
     *,
+    cells: Annotated[Path, typer.Option(help="Counts: .h5ad, loom or a table.")],
     mean: Annotated[str, typer.Option(help='Such as "cell_type + batch" or "s(pseudotime)".')],
     out: Annotated[Path, typer.Option(help="A new or empty folder, or a study to add to.")],
     covariates: Annotated[
@@ -76,7 +76,7 @@ def gene_models(
         except ca.InputError as error:
             fault = error
         earlier = save_with_tables(models, out, extra=extra, runner=runner)
-    print(*opened.source.notes, *describe_models(models), describe_saved(out, earlier), sep="\n")
+    print(*describe_models(models), describe_saved(out, earlier), sep="\n")
     if fault is not None:
         raise fault
     if extra:

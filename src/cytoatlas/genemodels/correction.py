@@ -34,6 +34,12 @@ def corrected_panel(models: "GeneModels", groupby: str, runner: Runner) -> Panel
         table[groupby].array[np.unique(codes, return_index=True)[1]].repeat(len(settings))
     )
     model.require_estimable(everywhere)
+    for predictor in (model.predictors[name] for name in model.predictors if name != "sigma"):
+        if not predictor.determines(table.iloc[model.order[model.starts[:-1]]], everywhere, runner):
+            raise InputError(
+                f"{groupby} is confounded with other terms of {predictor.formula.text}, so their "
+                "effects cannot be told apart. Remove those terms, or add cells that link them."
+            )
     parameters, usual = list(model.predictors), np.median(model.offset)
     equal = model.rows_of(everywhere, parameters, runner)
     equal = equal._replace(offset=np.full(len(everywhere), usual))

@@ -34,7 +34,7 @@ def describe_models(models: "GeneModels") -> list[str]:
             lines.append(
                 f"{name} is numeric, so it got one slope. For groups, write factor({quoted(name)})."
             )
-    return lines
+    return [*lines, *models.source.notes]
 
 
 def write_formula(

@@ -10,7 +10,7 @@ from cytoatlas.errors import InputError, check_choice
 from cytoatlas.genemodels.estimates import STATUSES, Estimates, identity_of
 from cytoatlas.genemodels.families import Family, FamilyName, family_named
 from cytoatlas.genemodels.formula import Formula, columns_read, parse_formula
-from cytoatlas.genemodels.inputs import TOTAL, Counts, require_columns
+from cytoatlas.genemodels.inputs import TOTAL, Counts, is_logged, require_columns
 from cytoatlas.genemodels.knots import Knots
 from cytoatlas.genemodels.model import Model
 from cytoatlas.genemodels.responses import Genes, Responses
@@ -56,9 +56,9 @@ def fit_gene_models(
     knots
         A DataFrame or dict with a smooth's columns, or an array of (knots, dimensions).
     genes
-        Fit only these.
+        Fit only these: names, positions, or a mask.
     layer
-        Of an AnnData. By default X, or for a family of counts a layer named "counts".
+        Of an AnnData. By default X, or with a family of counts or `log1p` the layer "counts".
     log1p
         Model log(1 + value), with the gaussian family.
 
@@ -75,8 +75,13 @@ def fit_gene_models(
         raise InputError('log1p goes with the family "gaussian".')
     formulas = _formulas(chosen, mean, sigma, zero)
     criterion = _criterion(criterion, chosen, formulas)
-    given = Counts.of(counts, layer, counts_wanted=chosen.counts)
-    table = given.covariates(covariates)
+    given = Counts.of(counts, layer, counts_wanted=chosen.counts or log1p)
+    if log1p and layer is None and is_logged(counts):
+        raise InputError(
+            "The AnnData's X holds logarithms already, by uns['log1p']. Leave log1p out, or name "
+            "the counts with layer."
+        )
+    table, source = given.covariates(covariates)
     needed = columns_read(formulas.values())
     require_columns(table, [name for name in needed if name != TOTAL])
     responses, totals = given.read(genes, chosen, log1p, runner)
@@ -95,7 +100,7 @@ def fit_gene_models(
         lambda: identity_of(model, responses),
     )
     estimates = Estimates(*map(np.concatenate, zip(*pieces, strict=True)))
-    return GeneModels(model, responses, estimates, given.source)
+    return GeneModels(model, responses, estimates, source)
 
 
 @dataclass(frozen=True, eq=False)

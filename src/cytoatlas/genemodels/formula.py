@@ -66,7 +66,17 @@ class Formula:
 
     def without_offsets(self) -> "Formula":
         """Return the same terms and smooths."""
-        return replace(self, offsets=())
+        return replace(self, text=_cut_offsets(self.text), offsets=())
+
+
+def _cut_offsets(text: str) -> str:
+    plain = re.sub(r"`[^`]+`", lambda name: "_" * len(name[0]), text)
+    if not (found := re.search(r"(\s*\+\s*)?(?<![\w.])offset\s*\(", plain)):
+        return text or "1"
+    end = found.end()
+    while plain.count("(", found.start(), end) > plain.count(")", found.start(), end):
+        end += 1
+    return _cut_offsets(text[: found.start()] + text[end:].lstrip("" if found[1] else "+ "))
 
 
 def columns_read(formulas: Iterable[Formula], *, offsets: bool = True) -> list[str]:

@@ -1,7 +1,7 @@
 """Take counts and covariates as users hold them, and line them up."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, cast
 
@@ -14,6 +14,7 @@ from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner, spans
 from cytoatlas.errors import InputError, some
 from cytoatlas.genemodels.families import Family
+from cytoatlas.genemodels.pairing import pair_rows
 from cytoatlas.genemodels.responses import (
     Genes,
     Responses,
@@ -119,41 +120,27 @@ class Counts:
         blocks, totals = zip(*runner.map("Reading counts", read, self.spans), strict=True)
         return Responses(blocks, names, log1p), np.concatenate(totals)
 
-    def covariates(self, given: Any) -> pd.DataFrame:
-        """Return a row for each cell: matched by name where both have names, else in order."""
+    def covariates(self, given: Any) -> tuple[pd.DataFrame, Source]:
+        """Return a row for each cell, and the source with a note on how the rows were paired."""
         own = self.annotations
         cells = pd.RangeIndex(len(self)) if self.cells is None else self.cells
         if given is None:
-            return pd.DataFrame(index=cells) if own is None else own.rename(columns=str)
+            table = pd.DataFrame(index=cells) if own is None else own.rename(columns=str)
+            return table, self.source
+        # As in pandas, a default index labels cells only beside an index of integers.
         table = as_table(given)
-        if not table.index.equals(cells):
-            table = self._aligned(table, cells).set_axis(cells)
-        if own is None:
-            return table
-        others = [name for name in own.columns if name not in table.columns]
-        return table.assign(**{str(name): own[name].array for name in others})
+        has_index = not isinstance(given, dict) and pd.api.types.is_integer_dtype(cells)
+        rows, note = pair_rows(table, self.cells, len(self), has_index=has_index)
+        table = table.iloc[rows].set_axis(cells)
+        if own is not None:
+            others = [name for name in own.columns if name not in table.columns]
+            table = table.assign(**{str(name): own[name].array for name in others})
+        return table, replace(self.source, notes=(*self.source.notes, note))
 
-    def _aligned(self, table: pd.DataFrame, cells: "pd.Index[Any]") -> pd.DataFrame:
-        same_length, theirs = len(table) == len(cells), table.index.map(str)
-        numbered = self.cells is None or pd.api.types.is_integer_dtype(cells)
-        if self.cells is not None and theirs.is_unique and (same_length or not numbered):
-            positions = theirs.get_indexer(cells.map(str))
-            if (positions >= 0).all():
-                return table.iloc[positions]
-            if not numbered and not pd.api.types.is_integer_dtype(table.index):
-                raise InputError(
-                    f"The covariates have no row for {(positions < 0).sum():,} of the "
-                    f"{len(cells):,} cells: {some(cells[positions < 0], 3)} Their rows are named "
-                    f"{some(theirs, 3)} The counts need a row for each cell."
-                )
-        if not same_length:
-            raise InputError(
-                f"The counts have {len(cells):,} rows and the covariates {len(table):,}. Both need "
-                "one row for each cell."
-            )
-        if not numbered and not theirs.is_unique and not theirs.equals(cells.map(str)):
-            raise InputError("Cells' names repeat in the covariates, so they cannot be matched.")
-        return table
+
+def is_logged(counts: Any) -> bool:
+    """Tell whether scanpy took the logarithm of an AnnData that has no layer of counts."""
+    return hasattr(counts, "obs") and "log1p" in counts.uns and "counts" not in counts.layers
 
 
 def spatial_table(obsm: Any, table: pd.DataFrame) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from cytoatlas.genemodels.formula import Formula, columns_read
 from cytoatlas.genemodels.knots import KnotChoice, Knots
 from cytoatlas.genemodels.predictor import UNPENALISED, Predictor
 from cytoatlas.genemodels.products import EvenProduct, Product, product_of
+from cytoatlas.genemodels.variables import level_name
 
 
 class Rows(NamedTuple):
@@ -103,7 +104,7 @@ class Model:
             for term in predictor.formula.terms:
                 if len(factors := [v.label for v in term if v.label in predictor.levels]) > 1:
                     seen, asked = (
-                        pd.MultiIndex.from_frame(each[factors].drop_duplicates())
+                        pd.MultiIndex.from_frame(each[factors].drop_duplicates().map(level_name))
                         for each in (self.covariates, table)
                     )
                     if unseen := [levels for levels in asked if levels not in seen]:

@@ -86,9 +86,11 @@ class Predictor:
         repeated = []
         for position, others in _repeated_columns(design[:, free]):
             repeated.append(column := free[position])
-            if owners[column].essential:
-                rivals = [owners[other].label for other in free[others]]
-                raise InputError(_confounding(owners[column].label, names[column], rivals))
+            owner, rivals = owners[column], [owners[other] for other in free[others]]
+            # Without an intercept, unrelated terms may share just the constant.
+            if owner.essential or (() in formula.terms and any(map(owner.is_unrelated, rivals))):
+                labels = [rival.label for rival in rivals]
+                raise InputError(_confounding(owner.label, names[column], labels))
         kept = np.setdiff1d(np.arange(len(names)), repeated)
         bases, kept_names = tuple(basis for basis, _ in built), tuple(names[i] for i in kept)
         parts = penalties[kept], kept, shift[kept], scale[kept]
@@ -96,13 +98,30 @@ class Predictor:
 
     def design(self, table: pd.DataFrame, runner: Runner) -> Floats:
         """Return (rows, columns) for any covariates."""
-        pairs = zip(self.bases, self.formula.smooths, strict=True)
-        smooths = [basis.columns(_points(smooth, table), runner) for basis, smooth in pairs]
-        blocks = _blocks(self.formula, self.levels, table, smooths)
-        design = np.hstack([block.values for block in blocks]).take(self.kept, axis=1)
+        design = self._all_columns(table, runner).take(self.kept, axis=1)
         design -= self.shift
         design /= self.scale
         return design
+
+    def determines(self, fitted: pd.DataFrame, table: pd.DataFrame, runner: Runner) -> bool:
+        """Tell whether the columns that repeat others in the fitted rows also do so in a table."""
+        if self._all_columns(table[:1], runner).shape[1] == len(self.kept):
+            return True
+        both = self._all_columns(pd.concat([fitted, table]), runner)
+        both /= np.abs(both).max(axis=0).clip(1e-300)
+        free, dropped = (
+            both[:, self.kept[self.penalties == UNPENALISED]],
+            np.delete(both, self.kept, 1),
+        )
+        shares = np.linalg.lstsq(free[: len(fitted)], dropped[: len(fitted)])[0]
+        return np.allclose(free @ shares, dropped, atol=1e-4)
+
+    def _all_columns(self, table: pd.DataFrame, runner: Runner) -> Floats:
+        pairs = zip(self.bases, self.formula.smooths, strict=True)
+        smooths = [basis.columns(_points(smooth, table), runner) for basis, smooth in pairs]
+        return np.hstack(
+            [each.values for each in _blocks(self.formula, self.levels, table, smooths)]
+        )
 
     def offset(self, table: pd.DataFrame) -> Floats:
         """Return the sum of the offsets for each row."""
@@ -117,7 +136,7 @@ class Predictor:
 
 @dataclass(frozen=True)
 class _Block:
-    """The columns of a term. Only those of an `essential` one may not repeat others."""
+    """The columns of a term. Those of an `essential` one may repeat no others at all."""
 
     label: str
     names: list[str]
@@ -125,6 +144,11 @@ class _Block:
     penalised: bool = False
     essential: bool = False
     numeric: bool = False
+    reads: frozenset[str] = frozenset()
+
+    def is_unrelated(self, other: "_Block") -> bool:
+        """Tell whether two terms have no covariate in common, and so must not repeat each other."""
+        return bool(self.reads and other.reads and not self.reads & other.reads)
 
 
 def _blocks(
@@ -148,7 +172,8 @@ def _blocks(
         names = [":".join(each) or INTERCEPT for each in product(*(names for names, _ in parts))]
         label = ":".join(variable.label for variable in term) or INTERCEPT
         numeric = bool(term) and not any(variable.label in levels for variable in term)
-        yield _Block(label, names, values, essential=len(term) == 1, numeric=numeric)
+        reads = frozenset(name for variable in term for name in variable.columns)
+        yield _Block(label, names, values, essential=len(term) == 1, numeric=numeric, reads=reads)
 
     for smooth, columns in zip(formula.smooths, smooths, strict=True):
         suffixes, factors = coded(smooth.by, 0) if smooth.by else ([""], np.ones((1, 1)))

@@ -1,12 +1,14 @@
 """The values to be modelled, kept compactly and by gene."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from cytoatlas.arrays import Floats, Ints
@@ -46,7 +48,7 @@ class Responses:
             yield from ((block.data, block.indices, block.indptr) if is_sparse(block) else [block])
 
     def positions(self, genes: Genes) -> Ints:
-        """Find genes by name or position. None is all of them."""
+        """Find genes by name, position or mask. None is all of them."""
         return find_genes(genes, self.genes, self._lookup)
 
     @cached_property
@@ -66,10 +68,11 @@ def name_lookup(names: Sequence[str]) -> dict[str, int]:
 
 
 def find_genes(genes: Genes, names: Sequence[str], lookup: dict[str, int]) -> Ints:
-    """Return the positions of some genes among `names`."""
+    """Return the positions of some genes among `names`, from names, positions or a mask."""
 
     def find(gene: str | int) -> int:
-        if isinstance(gene, int | np.integer) and 0 <= gene < len(names):
+        is_position = isinstance(gene, int | np.integer) and not isinstance(gene, bool)
+        if is_position and str(gene) not in lookup and not numbered and 0 <= int(gene) < len(names):
             return int(gene)
         if (position := lookup.get(str(gene), lookup.get(str(gene).casefold()))) is None:
             close = get_close_matches(str(gene), names) or names
@@ -78,8 +81,21 @@ def find_genes(genes: Genes, names: Sequence[str], lookup: dict[str, int]) -> In
 
     if genes is None:
         return np.arange(len(names))
-    if not len(listed := [genes] if isinstance(genes, str | int | np.integer) else genes):
-        raise InputError("The list of genes is empty.")
+    numbered = all(name.isdecimal() for name in names)  # as by Entrez ids: a number is a name
+    listed: Any = list(genes) if isinstance(genes, Iterable) else [genes]
+    listed = [genes] if isinstance(genes, str) else listed
+    if listed and all(isinstance(gene, bool | np.bool_) for gene in listed):
+        if len(listed) != len(names):
+            raise InputError(f"The mask has {len(listed):,} values for {len(names):,} genes.")
+        labels: list[str] = [*map(str, genes.index)] if isinstance(genes, pd.Series) else []
+        if labels != list(names) and set(labels) == set(names):  # a mask in another order
+            listed = list(compress(labels, listed))
+        elif any(listed):
+            return np.flatnonzero(listed)
+        else:
+            listed = []
+    if not listed:
+        raise InputError("No gene is chosen: the list of genes is empty, or the mask all false.")
     return np.array([find(gene) for gene in listed])
 
 

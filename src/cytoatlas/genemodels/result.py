@@ -1,6 +1,7 @@
 """Fitted gene models, and what they predict for cells, types and places."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -160,8 +161,8 @@ class GeneModels(GeneStatistics):
         self, work: Any, table: pd.DataFrame | None, genes: Genes, seed: int
     ) -> pd.DataFrame:
         """Give each gene its own random numbers, so that it is the same in any selection."""
-        if seed < 0:
-            raise InputError(f"seed cannot be negative, as {seed} is.")
+        if not isinstance(seed, Integral) or seed < 0:
+            raise InputError(f"seed must be a whole number of 0 or more, not {seed!r}.")
         chosen, rows = (
             self.responses.positions(genes),
             self.model.rows_of(table, list(self.formulas)),

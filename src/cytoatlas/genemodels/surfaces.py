@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from cytoatlas.arrays import Bools, Floats
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.engine.runner import Runner
-from cytoatlas.errors import InputError, check_choice
+from cytoatlas.errors import InputError, check_choice, check_kind
 from cytoatlas.genemodels.model import Rows
 from cytoatlas.genemodels.predictor import MAX_ENTRIES
 
@@ -60,7 +60,10 @@ class Canvas:
     @classmethod
     def over_atlas(cls, models: "GeneModels", atlas: Atlas, unit: str, runner: Runner) -> "Canvas":
         """Cover an atlas's brain, taking the smooth's columns as ap, dv and lr in a unit."""
+        check_kind("atlas", atlas, Atlas, "read_atlas")
         check_choice("unit", unit, UNITS)
+        if table_coordinates(atlas) is not None:
+            raise InputError("An atlas from a table has no grid. Use .surface(gene) or .mean.")
         columns, points = _points(models)
         if len(columns) != 3:
             raise InputError("An atlas needs a smooth of three columns, as in s(ap, dv, lr).")
@@ -105,6 +108,11 @@ class Canvas:
         values = np.full(self.inside.shape, np.nan)
         values[self.inside] = self.models.expected(self.rows, self.models.fitted_gene(gene))[:, 0]
         return Surface(values, self.columns, self.origin, self.step)
+
+
+def table_coordinates(atlas: Atlas) -> Floats | None:
+    """Return (voxels, 3) for an atlas that is a table of points, and None for one on a grid."""
+    return getattr(atlas, "coordinates", None)
 
 
 def spatial_columns(models: "GeneModels") -> tuple[str, ...]:

@@ -16,12 +16,13 @@ from cytoatlas.genemodels.inputs import Counts, spatial_table
 from cytoatlas.io import hdf5
 from cytoatlas.io.cells import is_cell_file, open_cells
 from cytoatlas.io.files import PathLike, as_path
-from cytoatlas.io.headers import CELL_TITLES, is_number, is_total
+from cytoatlas.io.headers import CELL_TITLES, are_codes, is_number, is_total
 from cytoatlas.io.sides import GenesIn
 from cytoatlas.io.tables import MISSING, Row, is_comment, lacks_corner, plain_title, read_rows
 
 _NO_LEVEL = MISSING - {"none", "-"}  # which may well name a treatment
-_NAME_TITLES = (*CELL_TITLES, "", "id", "index", "unnamed0")
+_UNTITLED = ("", "index", "unnamed0")
+_NAME_TITLES = (*CELL_TITLES, *_UNTITLED, "id")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,}))")
 _SPACED = re.compile(r"[-+]?\d{1,3}(\s\d{3})+([.,]\d+)?")
@@ -44,8 +45,9 @@ def read_with_covariates(
         opened = replace(opened, annotations=positions)
     if not covariates:
         return opened
-    table = Counts.of(opened, None, counts_wanted=True).covariates(read_covariates(covariates))
-    return replace(opened, annotations=table)
+    counts = Counts.of(opened, None, counts_wanted=True)
+    table, source = counts.covariates(read_covariates(covariates))
+    return replace(opened, annotations=table, source=source)
 
 
 def read_covariates(path: PathLike) -> pd.DataFrame:
@@ -71,9 +73,16 @@ def read_covariates(path: PathLike) -> pd.DataFrame:
         index = pd.Index(names := [row.text(named) for row in body])
         if all(name.isdecimal() and name == str(int(name)) for name in names):
             index = pd.Index(list(map(int, names)))  # names if the cells have these, or row numbers
+        index.name = None if plain_title(titles[named]) in _UNTITLED else titles[named]
     kept = [i for i, title in enumerate(titles) if title and i != named]
-    commas = any(_DECIMAL_COMMA.fullmatch(row.text(i)) for row in body[:200] for i in kept)
-    table = pd.DataFrame({i: _column(path, titles[i], i, body, commas) for i in kept}, index)
+    texts = {i: [row.text(i) for row in body] for i in kept}
+    numeric = [i for i in kept if not are_codes(texts[i])]
+    commas = any(_DECIMAL_COMMA.fullmatch(text) for i in numeric for text in texts[i][:200])
+    columns = {
+        i: _column(path, titles[i], i, body, commas) if i in numeric else _labels(texts[i])
+        for i in kept
+    }
+    table = pd.DataFrame(columns, index)
     return table.set_axis([titles[i] for i in kept], axis=1)
 
 
@@ -92,6 +101,10 @@ def _name_column(titles: list[str], body: list[Row]) -> int | None:
     )
 
 
+def _labels(texts: list[str]) -> Any:
+    return np.array([None if text.casefold() in _NO_LEVEL else text for text in texts], object)
+
+
 def _column(path: Path, title: str, position: int, body: list[Row], decimal_commas: bool) -> Any:
     """Return numbers, with either decimal mark, or else text."""
     texts = [row.text(position) for row in body]
@@ -100,7 +113,7 @@ def _column(path: Path, title: str, position: int, body: list[Row], decimal_comm
     words = {text for text in distinct if not is_number(text)}
     marked = {text for text in distinct if ("." if decimal_commas else ",") in text}
     if len(words) > len(distinct) / 10 or not distinct:
-        return np.array([None if text.casefold() in _NO_LEVEL else text for text in texts], object)
+        return _labels(texts)
     if words or (marked and all(map(_THOUSANDS.fullmatch, marked))):
         row = next(row for row in body if row.text(position) in (words or marked))
         raise InputError(

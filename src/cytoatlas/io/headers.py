@@ -24,9 +24,17 @@ CELL_TITLES = ("cell", "cells", "cellid", "cellname", "barcode", "barcodes", "ce
 # What tables of cells hold beside the genes.
 _CELL_FACTS = re.compile(
     r"(total|n|num)(umis?|counts?|genes|features?|reads)(rna|sct|bycounts)?|umis|librarysize"
-    r"|sizefactors?|percent\w+|(seurat)?clusters?(id)?|leiden|louvain|celltype|batch|sample"
+    r"|sizefactors?|percent\w+|(seurat|sub)?clusters?(id)?|leiden|louvain|celltype|batch|sample"
     r"|pseudotime|(umap|tsne)[123]|pct(counts\w+|mt|mito|ribo)"
 )
+# More of these, which in a table of voxels or of their coordinates may be data.
+_COVARIATES = re.compile(
+    r"library(id)?|libsize|depth|\w*pseudotime\w*|latenttime|lineage\d*|time(point)?|days?|age"
+    r"|condition|treatment|donor|replicate|section|slice|fov|intissue|(cell|nucleus)?(area|volume)"
+    r"|(batch|sample|donor)id|spatial[123xyz]|(array|image|pxl)(row|col)(infullres)?"
+    r"|[xyz](coord|centroid|pos)|(coord|cent(er|re|roid)|pos|global)[xyz]"
+)
+_CODE = re.compile(r"-?\d+([.,]\d\d?)?")
 
 
 def is_total(label: str) -> bool:
@@ -44,6 +52,29 @@ def describes_rows(title: str, *, cells: bool = False) -> bool:
     patterns = (_TOTALS, _DESCRIPTION, _CELL_FACTS) if cells else (_TOTALS, _DESCRIPTION)
     plain = plain_title(title)
     return any(pattern.fullmatch(plain) for pattern in patterns)
+
+
+def name_covariates(titles: Sequence[str]) -> list[bool]:
+    """Tell which columns beside cells' counts are no genes. Without x, y and z are a fly's."""
+    plain = list(map(plain_title, titles))
+    axes = ("x", "y", "z") if {"x", "y"} <= set(plain) else ()
+    return [title in axes or bool(_COVARIATES.fullmatch(title)) for title in plain]
+
+
+def are_codes(texts: Sequence[str]) -> bool:
+    """Tell labels that look like numbers, and would not survive being read as numbers."""
+    distinct = {text for text in set(texts) if text.casefold() not in MISSING}
+    numbers = set(filter(is_number, distinct))
+    if all(map(str.isdecimal, distinct)):  # ids that are padded, or too long for a float
+        padded = len(distinct) == len(texts) and any(re.match(r"0\d", text) for text in distinct)
+        return padded or any(len(text) > 15 for text in distinct)
+    if 2 * len(distinct) > len(texts) or not all(map(_CODE.fullmatch, numbers)):
+        return False
+    return (
+        (numbers != distinct and all(text.lstrip("-").isdecimal() for text in numbers))  # doublet
+        or any(re.search(r"[.,][1-9]$", text) and f"{text}0" in numbers for text in numbers)
+        or (any(map(str.isdecimal, numbers)) and any(text.endswith(",0") for text in numbers))
+    )
 
 
 def find_header(path: Path, rows: Iterator[Row]) -> tuple[Row, list[Row]]:

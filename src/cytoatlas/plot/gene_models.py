@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from cytoatlas.arrays import Floats, Ints
-from cytoatlas.errors import InputError, check_choice
+from cytoatlas.errors import InputError, check_choice, check_kind
 from cytoatlas.genemodels.result import GeneModels
 from cytoatlas.genemodels.surfaces import Surface, spatial_columns, typical
 from cytoatlas.plot.chart import figure_of, name_ticks, new_chart
@@ -29,6 +29,7 @@ def gene_model(models: GeneModels, gene: str | int, along: str | None = None) ->
     along
         A column of the mean's formula. By default that of its first smooth, or its first.
     """
+    check_kind("models", models, GeneModels, "fit_gene_models")
     name = models.genes[models.fitted_gene(gene)[0]]
     title = f"{name}: {models.family}, {models.formulas['mean']}"
     axes = new_chart(shortened(title, 160) + " (simulated data)" * models.source.simulated, 120, 90)
@@ -64,12 +65,12 @@ def draw_gene_model(
     label = (label or "value") + " at the median offset" * bool(usual.any())
 
     if along in spatial_columns(models):
-        _draw_surface(axes, models, values, surface or models.surface(position), label)
+        _draw_surface(axes, models, values, surface or models.surface(gene), label)
         return
     if along in model.predictors["mean"].levels:
-        _draw_groups(axes, models, position, values, along)
+        _draw_groups(axes, models, gene, values, along)
     else:
-        _draw_curves(axes, models, position, values, along)
+        _draw_curves(axes, models, gene, values, along)
     axes.set_xlabel(shortened(along, 60), parse_math=False)
     axes.set_ylabel(label)
     low, high = values.min(), values.max()
@@ -82,7 +83,9 @@ def draw_gene_model(
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _draw_groups(axes: Axes, models: GeneModels, gene: int, values: Floats, along: str) -> None:
+def _draw_groups(
+    axes: Axes, models: GeneModels, gene: str | int, values: Floats, along: str
+) -> None:
     table, levels = models.model.covariates, models.model.predictors["mean"].levels[along]
     codes = pd.Categorical(table[along]).codes
     shown = _some_of(np.arange(len(table)))
@@ -97,7 +100,9 @@ def _draw_groups(axes: Axes, models: GeneModels, gene: int, values: Floats, alon
     axes.tick_params("x", rotation=90 * (sum(map(len, levels)) > 30))
 
 
-def _draw_curves(axes: Axes, models: GeneModels, gene: int, values: Floats, along: str) -> None:
+def _draw_curves(
+    axes: Axes, models: GeneModels, gene: str | int, values: Floats, along: str
+) -> None:
     table, predictor = models.model.covariates, models.model.predictors["mean"]
     smooths = [s for s in predictor.formula.smooths if along in s.variables[0].columns]
     by = next((smooth.by.columns[0] for smooth in smooths if smooth.by), None)
@@ -157,7 +162,7 @@ def _typical_of(models: GeneModels, cells: Ints, rows: int) -> pd.DataFrame:
     return typical(table[fitted].iloc[cells], rows).join(typical(table.drop(columns=fitted), rows))
 
 
-def _band(models: GeneModels, gene: int, new: pd.DataFrame) -> list[Floats]:
+def _band(models: GeneModels, gene: str | int, new: pd.DataFrame) -> list[Floats]:
     """Return the expected value and the ends of its 95% interval."""
     fit, kept = models.predict(new, gene), np.ones(len(new))
     if models.model.family.inflated:

@@ -32,7 +32,7 @@ class ReadyModels:
         """Do the slow part in a worker. With an atlas and a unit, 3D surfaces lie on its voxels."""
         models.model.prepare()
         if (fitted := models.converged).any():
-            models.standard_errors(int(fitted.argmax()))  # loads the kernels that the plot needs
+            models.standard_errors(str(fitted.idxmax()))  # loads the kernels that the plot needs
         unit, columns = models.source.options.get("unit", unit), spatial_columns(models)
         if atlas is not None and unit and len(columns) == 3:
             return cls(models, Canvas.over_atlas(models, atlas, unit, runner))

@@ -15,6 +15,7 @@ from cytoatlas.errors import InputError
 from cytoatlas.genemodels.atlas_gene import fit_atlas_gene
 from cytoatlas.genemodels.description import describe_models
 from cytoatlas.genemodels.fitting import CRITERIA, fit_gene_models
+from cytoatlas.genemodels.formula import columns_read, parse_formula
 from cytoatlas.genemodels.result import GeneModels
 from cytoatlas.genemodels.surfaces import UNITS
 from cytoatlas.gui.genemodels.formula_box import FormulaBox
@@ -103,7 +104,7 @@ class FitTab(QWidget):
             "genes": split_keys(self.genes.value) or None,
             "log1p": family == "gaussian",
         }
-        read = self._reader()
+        read = self._reader(formula, options["sigma"], options["zero"])
         self._start(
             lambda runner: fit_gene_models(
                 read(runner), None, formula, family, runner=runner, **options
@@ -146,17 +147,19 @@ class FitTab(QWidget):
         paths = typed_path(self.cells), typed_path(self.covariates)
         return *paths, self.layer.value.strip(), [path and stamp(as_path(path)) for path in paths]
 
-    def _reader(self) -> Callable[[Runner], Cells]:
+    def _reader(self, *formulas: str | None) -> Callable[[Runner], Cells]:
+        """Return what opens the cells: again, if a formula names a column taken for a gene."""
         cells, covariates = typed_path(self.cells), typed_path(self.covariates)
         layer, known = self.layer.value.strip() or None, self._state.cells
         is_current = self._opened == self._choice() or not cells
 
         def read(runner: Runner) -> Cells:
-            if known is not None and is_current:
+            keep = tuple(columns_read(parse_formula(text) for text in formulas if text))
+            if known is not None and is_current and not (cells and set(keep) & set(known.genes)):
                 return known
             if not cells:
                 raise InputError("Choose a file of cells.")
-            return read_with_covariates(cells, covariates, runner, layer=layer)
+            return read_with_covariates(cells, covariates, runner, layer=layer, keep=keep)
 
         return read
 

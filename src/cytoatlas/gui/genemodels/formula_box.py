@@ -5,8 +5,11 @@ import re
 import pandas as pd
 from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
+from cytoatlas.errors import InputError
 from cytoatlas.genemodels.description import can_group, write_formula
 from cytoatlas.genemodels.families import FAMILIES, family_named
+from cytoatlas.genemodels.formula import columns_read, parse_formula
+from cytoatlas.genemodels.inputs import TOTAL
 from cytoatlas.genemodels.variables import holds_numbers
 from cytoatlas.gui.parts import choice_box, row
 
@@ -32,7 +35,7 @@ class FormulaBox(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._table = pd.DataFrame()
+        self._table, self._written = pd.DataFrame(), ""
         self.groups = {name: _choice(tooltip) for name, (tooltip, _) in _GROUPS.items()}
         self.axes = [_choice("One column gives a curve, and two or three a surface") for _ in _AXES]
         self.family = _choice(_FAMILY_HELP)
@@ -79,13 +82,23 @@ class FormulaBox(QWidget):
             _fill(self.groups[name], factors, "" if skip else titles)
         self.library.setChecked(whole_cells)
         self._table = table
-        self._write()
+        if not self._typed_columns_in(table):
+            self._write()
+
+    def _typed_columns_in(self, table: pd.DataFrame) -> bool:
+        """Tell whether the formula was typed, and suits a table."""
+        if self.formula.text() == self._written:
+            return False
+        try:
+            return {TOTAL, *table.columns} >= {*columns_read([parse_formula(self.formula.text())])}
+        except InputError:
+            return False
 
     def _on_family(self) -> None:
         counts = family_named(self.family.currentText()).counts
         if counts != self.library.isEnabled():
             self.library.setEnabled(counts)
-            if self.library.isChecked():
+            if self.library.isChecked() and self.formula.text() == self._written:
                 self._write()
 
     def _write(self) -> None:
@@ -93,9 +106,8 @@ class FormulaBox(QWidget):
             *factors, by = (box.currentData() for box in self.groups.values())
             smooth = [box.currentData() for box in self.axes if box.currentIndex()]
             library = self.library.isChecked() and self.library.isEnabled()
-            self.formula.setText(
-                write_formula(self._table, factors, smooth, by, library_size=library)
-            )
+            self._written = write_formula(self._table, factors, smooth, by, library_size=library)
+            self.formula.setText(self._written)
             self.formula.setCursorPosition(0)
 
 

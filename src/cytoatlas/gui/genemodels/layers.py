@@ -21,14 +21,14 @@ ON_ATLAS, ALONE, BESIDE_ATLAS = ROLES = ("surface on atlas", "surface", "surface
 _SIDE_MM = 10
 
 
-def surface_wishes(workspace: Workspace) -> dict[str, Wish]:
-    """Ask for a surface, if the selected gene has one."""
+def surface_wishes(workspace: Workspace, alone: bool) -> dict[str, Wish]:
+    """Ask for a surface, if the selected gene has one. Only `alone` can it keep its own units."""
     state = workspace.part(GeneModelState)
     if state.ready is None or state.gene is None or (canvas := state.ready.canvas) is None:
         return {}
     if np.isnan(canvas.models.estimates.loglik[canvas.models.responses.positions(state.gene)[0]]):
         return {}
-    role = ON_ATLAS if canvas.atlas else ALONE if workspace.shown_atlas is None else BESIDE_ATLAS
+    role = ON_ATLAS if canvas.atlas else ALONE if alone else BESIDE_ATLAS
     return {role: ((canvas, state.gene), partial(_surface_spec, canvas, state.gene, role))}
 
 
@@ -46,8 +46,10 @@ class SurfaceGuest(Guest):
         return next(filter(None, map(self.scene.layer, ROLES)), None)
 
     def wishes(self) -> dict[str, Wish]:
-        """Ask for the surface."""
-        return surface_wishes(self.scene.workspace)
+        """Ask for the surface: in mm, as they are, if there are other layers of ours."""
+        space, others = self.scene.workspace, set(self.scene.findChildren(Guest)) - {self}
+        alone = space.shown_atlas is None and not any(other.wishes() for other in others)
+        return surface_wishes(space, alone)
 
     def claim(self) -> Claim | None:
         """Cover nothing. The cells' own axes name no sides."""
