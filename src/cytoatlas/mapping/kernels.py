@@ -23,41 +23,35 @@ def add_weights(
     Parameters
     ----------
     codes, weights
-        (rows, bytes) and (8 * bytes, WIDTH).
+        (passes, rows, n bytes) and (8 * passes * n, WIDTH).
     table
-        Scratch of (256 * n, WIDTH), for the n bytes that one pass takes.
+        Scratch of (256 * n, WIDTH).
     """
-    n_bytes, per_pass = codes.shape[1], len(table) // 256
-    for first in range(0, n_bytes, per_pass):
-        count = min(per_pass, n_bytes - first)
+    n_passes, n_rows, count = codes.shape
+    for turn in range(n_passes):
         for byte in range(count):
             for cell in range(WIDTH):
                 table[256 * byte, cell] = 0
             for code in range(1, 256):
-                gene = 8 * (first + byte) + trailing_zeros(code)
+                gene = 8 * (turn * count + byte) + trailing_zeros(code)
                 rest = 256 * byte + (code & (code - 1))
                 for cell in range(WIDTH):
                     table[256 * byte + code, cell] = table[rest, cell] + weights[gene, cell]
-        for row in range(len(codes)):
-            at = row * n_bytes + first
-            if first:
-                add_looked_up(out, row, out, row, table, codes, at, count)
+        for row in range(n_rows):
+            at = (turn * n_rows + row) * count
+            if turn:
+                add_looked_up(out, row, out, row, table, codes, at, count, 256)
             else:
-                add_looked_up(out, row, starts, start_of[row], table, codes, at, count)
+                add_looked_up(out, row, starts, start_of[row], table, codes, at, count, 256)
 
 
 @kernel
 def follow_changes(changes: Ints, ends: Ints, weights: Ints, first: Ints, out: Ints) -> None:
     """Set each row of `out` to the one before, or `first`, plus the rows of `weights` it lists."""
-    total, start = first[0].copy(), 0
-    for row in range(len(ends)):
-        for at in range(start, ends[row]):
-            change = changes[at]
-            for cell in range(WIDTH):
-                total[cell] += weights[change, cell]
-        start = ends[row]
-        for cell in range(WIDTH):
-            out[row, cell] = total[cell]
+    add_looked_up(out, 0, first, 0, weights, changes, 0, ends[0], 0)
+    for row in range(1, len(ends)):
+        start = ends[row - 1]
+        add_looked_up(out, row, out, row - 1, weights, changes, start, ends[row] - start, 0)
 
 
 @kernel

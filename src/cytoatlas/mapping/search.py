@@ -38,6 +38,8 @@ class Search:
     ----------
     rows
         Their rows in the atlas.
+    on
+        (passes, voxels, bytes): their bits, so that each pass reads straight through.
     gaps_of
         Each voxel's run of voxels that share their gaps.
     changes, ends
@@ -60,7 +62,8 @@ class Search:
         gaps = binary.gaps[rows]
         starts_run = np.r_[True, (gaps[1:] != gaps[:-1]).any(axis=1)]
         runs = starts_run.cumsum() - 1
-        return cls(scoring, rows, places[rows], binary.on[rows], runs, *_changes(gaps[starts_run]))
+        on = _by_pass(binary.on[rows])
+        return cls(scoring, rows, places[rows], on, runs, *_changes(gaps[starts_run]))
 
     @property
     def hash(self) -> str:
@@ -102,9 +105,8 @@ class Search:
     def _blocks(self, evidence: Floats) -> Iterator[tuple[slice, Ints]]:
         """Yield each block of cells with its scores in ticks, which the next block overwrites."""
         on, off = (in_ticks(side, self.scoring.tick) for side in self.scoring.weights(evidence))
-        n_genes, n_bytes = evidence.shape[1], self.on.shape[1]
-        n_passes = -(-n_bytes // _BYTES_PER_PASS)
-        table, weights = _rows(256 * -(-n_bytes // n_passes)), _rows(8 * n_bytes)
+        n_genes, (n_passes, _, n_bytes) = evidence.shape[1], self.on.shape
+        table, weights = _rows(256 * n_bytes), _rows(8 * n_passes * n_bytes)
         all_off, starts, scores = _rows(1), _rows(len(self.ends)), _rows(len(self.rows))
         on_bits = read_only(self.on)
         runs, changes, ends = map(read_only, (self.gaps_of, self.changes, self.ends))
@@ -117,6 +119,12 @@ class Search:
             weights[:n_genes, used] = (on[cells] - off[cells]).T
             kernels.add_weights(on_bits, weights, starts, runs, table, scores)
             yield cells, scores
+
+
+def _by_pass(bits: Bytes) -> Bytes:
+    n_passes = -(-bits.shape[1] // _BYTES_PER_PASS)
+    padded = np.pad(bits, ((0, 0), (0, -bits.shape[1] % n_passes)))
+    return np.ascontiguousarray(padded.reshape(len(bits), n_passes, -1).transpose(1, 0, 2))
 
 
 def _changes(gaps: Bytes) -> tuple[Ints, Ints]:

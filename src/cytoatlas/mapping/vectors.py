@@ -20,22 +20,31 @@ trailing_zeros: Callable[[int], int] = numbers.trailing_zeros  # type: ignore[as
 
 @_intrinsic
 def add_looked_up(
-    _: Any, out: Any, row: Any, starts: Any, start: Any, table: Any, codes: Any, at: Any, count: Any
+    _: Any,
+    out: Any,
+    row: Any,
+    starts: Any,
+    start: Any,
+    table: Any,
+    codes: Any,
+    at: Any,
+    count: Any,
+    step: Any,
 ) -> Any:
-    """Set ``out[row]`` to ``starts[start]`` plus ``table[256 * i + codes[at + i]]``, i < count."""
+    """Set ``out[row]`` to ``starts[start]`` plus ``table[step * i + codes[at + i]]``, i < count."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        out, row, starts, start, table, codes, at, count = _unwrap(
+        out, row, starts, start, table, codes, at, count, step = _unwrap(
             context, builder, signature, arguments
         )
         total = cgutils.alloca_once_value(builder, _load(builder, starts, start))
         with cgutils.for_range(builder, count) as loop:
             code = builder.load(builder.gep(codes, [builder.add(at, loop.index)]))
-            entry = builder.add(builder.shl(loop.index, at.type(8)), builder.zext(code, at.type))
+            entry = builder.add(builder.mul(loop.index, step), builder.zext(code, at.type))
             builder.store(builder.add(builder.load(total), _load(builder, table, entry)), total)
         builder.store(builder.load(total), _address(builder, out, row), align=4)
 
-    return types.void(out, row, starts, start, table, codes, at, count), emit
+    return types.void(out, row, starts, start, table, codes, at, count, step), emit
 
 
 @_intrinsic
