@@ -8,6 +8,8 @@ from matplotlib.colors import to_rgb
 
 import cytoatlas as ca
 from cytoatlas.plot.colors import DENSITY, NO_RESULT, see_through
+from cytoatlas.plot.projections import density_on
+from cytoatlas.plot.slices import sections_on
 
 LEFT = "Left front"
 
@@ -125,3 +127,11 @@ def test_sections_are_evenly_spaced_and_places_beyond_the_grid_are_refused(phant
     for positions in ([1.6], [-0.2], [np.nan], [], 0):
         with pytest.raises(ca.InputError, match=r"from 0 to 1\.4 mm"):
             ca.plot.sections(fit, LEFT, positions)
+
+
+def test_a_plate_that_is_drawn_on_again_equals_a_new_one(phantom):
+    fit, seen, cut = phantom.fit(hemisphere="left"), None, None
+    for name in fit.types:
+        seen, cut = density_on(seen, fit, name), sections_on(cut, fit, name, 3, "coronal", None)
+        np.testing.assert_array_equal(pixels(seen), pixels(ca.plot.density(fit, name)))
+        np.testing.assert_array_equal(pixels(cut), pixels(ca.plot.sections(fit, name, 3)))

@@ -1,12 +1,14 @@
 """A figure of brain maps, all at one scale, that lays itself out at whatever size it is given."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
@@ -48,18 +50,32 @@ class Plate(Figure):
         self.scale_bar = Line2D([], [], color="black", linewidth=1.5, solid_capstyle="butt")
         self.add_artist(self.scale_bar).set_transform(self._points + self.dpi_scale_trans)
         self._scale_label = self._add_text(LABEL, ha="left", text=f"{self._length:g} mm")
-        self._bars: list[Axes] = []
+        self._bars: list[Colorbar] = []
+        self._spare_bars: list[Colorbar] = []
         self._key: dict[str, tuple[Rectangle, Text]] = {}
+
+    def wiped(self, title: str) -> "Plate":
+        """Make room for other maps with the same colour bars, which is quicker than a new plate."""
+        self.title, self._spare_bars, self._bars = title, self._bars, []
+        drawn = [artist for axes in self.panels for artist in (*axes.images, *axes.patches)]
+        for artist in chain(drawn, *self._key.values()):
+            artist.remove()
+        self._key.clear()
+        return self
 
     def add_color_bar(self, colors: ScalarMappable, unit: str) -> None:
         """Add a colour bar that names its unit."""
+        if self._spare_bars:
+            self._bars.append(bar := self._spare_bars.pop(0))
+            bar.mappable.set_clim(*colors.get_clim())
+            return
         bar = self.colorbar(colors, self.add_axes((0, 0, 1, 1)), orientation="horizontal")
         bar.ax.locator_params(axis="x", nbins=4)
         bar.ax.tick_params(labelsize=SMALL, length=2, pad=1.5, width=0.5)
         bar.ax.xaxis.offsetText.set_fontsize(SMALL)
         bar.ax.spines["outline"].set_linewidth(0.5)
         bar.set_label(unit, size=LABEL, labelpad=2)
-        self._bars.append(bar.ax)
+        self._bars.append(bar)
 
     def add_key(self, label: str, color: Any) -> None:
         """Explain a colour, unless that has been done."""
@@ -123,7 +139,7 @@ class Plate(Figure):
         x += max(length, texts.width_of(self._scale_label.get_text(), LABEL))
         slot = min((width - x) / max(len(self._bars), 1), 170)
         for i, bar in enumerate(reversed(self._bars), 1):
-            place(bar, width - i * slot + 12, footer - 10, max(slot - 28, 1), 5)
+            place(bar.ax, width - i * slot + 12, footer - 10, max(slot - 28, 1), 5)
         return float(height)
 
     def _arrange_notes(self, room: float) -> float:

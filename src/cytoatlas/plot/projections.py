@@ -26,9 +26,14 @@ _SHEET_COLUMNS = 6
 
 def density(fit: Fit | Assessment, cell_type: str | int) -> Figure:
     """Draw a type's maximum density from the side, from behind and from above."""
-    result, fit = fit, fit_of(fit)
+    return density_on(None, fit, cell_type)
+
+
+def density_on(used: Plate | None, result: Fit | Assessment, cell_type: str | int) -> Plate:
+    """Draw `density`, over another type's figure if one is given."""
+    fit, title = fit_of(result), type_title(result, cell_type)
     volume = fit.volume(cell_type)
-    plate = Plate(type_title(result, cell_type), fit.atlas.grid, VIEWS, columns=3)
+    plate = used.wiped(title) if used else Plate(title, fit.atlas.grid, VIEWS, columns=3)
     colors = density_colors(volume)
     for panel, view in enumerate(VIEWS):
         project(plate, panel, volume, fit.atlas, view, colors)

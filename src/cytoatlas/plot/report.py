@@ -107,12 +107,12 @@ def _contents(assessment: Assessment, anatomy: Anatomy | None, runner: Runner) -
         }
         for name, row in summary.to_dict("index").items()
     ]
+    seen = cut = None
     for entry in runner.each("Drawing the report", [t for t in types if t["name"] in drawn]):
-        entry["projections"] = _picture(projections.density(fit, entry["name"]))
+        entry["projections"] = _picture(seen := projections.density_on(seen, fit, entry["name"]))
         if entry["summary"]["voxels"]:
-            entry["sections"] = _picture(
-                slices.sections(fit, entry["name"], _SECTIONS, anatomy=anatomy)
-            )
+            cut = slices.sections_on(cut, fit, entry["name"], _SECTIONS, "coronal", anatomy)
+            entry["sections"] = _picture(cut)
     *inputs, matching = describe_inputs(fit.atlas, fit.whole.panel)
     genes = fit.match.table()
     sources = [read.source for read in (fit.atlas, fit.atlas.annotation, fit.panel) if read]

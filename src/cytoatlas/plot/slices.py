@@ -54,10 +54,22 @@ def sections(
     anatomy
         Finer outlines than the fit's annotation gives, and a template to draw on.
     """
-    result, fit = fit, fit_of(fit)
+    return sections_on(None, fit, cell_type, positions, plane, anatomy)
+
+
+def sections_on(
+    used: Plate | None,
+    result: Fit | Assessment,
+    cell_type: str | int,
+    positions: int | Sequence[float],
+    plane: Plane,
+    anatomy: Anatomy | None,
+) -> Plate:
+    """Draw `sections`, over the same sections of another type if those are given."""
+    fit, title = fit_of(result), type_title(result, cell_type)
     view, volume, grid = view_of(plane), fit.volume(cell_type), fit.atlas.grid
     slices = _choose_slices(fit.atlas, view, positions)
-    plate = Plate(type_title(result, cell_type), grid, [view] * len(slices), _COLUMNS)
+    plate = used.wiped(title) if used else Plate(title, grid, [view] * len(slices), _COLUMNS)
     knife = _Knife(fit.atlas, fit.atlas.annotation, anatomy, view)
     for panel, index in enumerate(slices):
         knife.draw_density(plate, panel, volume, index)
