@@ -147,7 +147,7 @@ def test_an_atlas_on_disk_is_prepared_on_disk(sample, fit, tmp_path):
     assert [f.stat().st_size for f in left.parent.glob("*32")] == [sample.atlas.expression.nbytes]
     del atlas
     gc.collect()
-    assert not any(left.parent.iterdir())
+    assert sorted(f.suffix for f in left.parent.iterdir()) == [".kept", ".npz"]
 
 
 def test_voxels_with_under_half_of_the_used_genes_have_no_result(phantom):

@@ -15,6 +15,7 @@ import cytoatlas as ca
 from cytoatlas.cli.convert import convert
 from cytoatlas.io import chunked_rows
 from cytoatlas.io.atlas import convert_atlas
+from cytoatlas.io.cache import cache_folder
 
 SHAPE = (333, 71)
 
@@ -154,3 +155,25 @@ def test_foreign_and_newer_folders_say_so(tmp_path):
     }.items():
         with pytest.raises(ca.InputError, match=cause):
             ca.read_atlas(tmp_path / f"{name}.zarr")
+
+
+def test_the_latest_prepared_copy_serves_the_next_reader_and_no_other_atlas(tmp_path):
+    def fitted(path, **options):
+        stages = set()
+        runner = ca.Runner(progress=lambda progress: stages.add(progress.stage))
+        fit = ca.fit(ca.read_atlas(path, **options), panel, runner=runner)
+        return fit, "Finding edges" in stages
+
+    profiles = np.random.default_rng(1).uniform(0, 9, (4, SHAPE[1]))
+    panel = ca.Panel.from_matrix(profiles, "abcd", map(str, range(SHAPE[1])))
+    one, other = (write(tmp_path / f"{seed}.zarr", seed=seed)[1] for seed in (1, 2))
+    runs = [fitted(path, in_memory=False) for path in (one, one, other, one)]
+    assert [was_prepared for _, was_prepared in runs] == [True, False, True, True]
+    [kept] = (cache_folder() / "scratch").glob("*.kept")
+    kept.unlink()
+    kept.write_bytes(b"cut short")
+    runs.append(fitted(one, in_memory=False))
+    expected = fitted(one, in_memory=True)[0]
+    for fit, _ in runs[:2] + runs[3:]:
+        np.testing.assert_array_equal(fit.to_numpy(), expected.to_numpy())
+        np.testing.assert_array_equal(fit.residual, expected.residual)

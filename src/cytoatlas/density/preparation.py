@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import eigh
 
-from cytoatlas.arrays import Floats, Ints, read_only, spread_over
+from cytoatlas.arrays import Bools, Floats, Ints, read_only, spread_over
 from cytoatlas.data.atlas import Atlas, Rows
 from cytoatlas.density.neighbours import lines_along, smoothing_weights
 from cytoatlas.engine.runner import Runner, one_blas_thread, spans
@@ -31,8 +31,8 @@ _lock = threading.Lock()
 class OnDisk(Protocol):
     """Expression that is too large for memory, as what is made from it will be."""
 
-    def scratch(self, blocks: list[slice]) -> Any:
-        """Return float32 `Rows` of the same shape, to be filled by ``write(block, values)``."""
+    def scratch(self, blocks: list[slice], mask: Bools) -> Any:
+        """Return float32 `Rows` of the same shape, as `io.scratch.Scratch` describes them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +92,20 @@ class _Preparation:
         self._local, self._infinite = threading.local(), set[int]()
 
     def run(self) -> Prepared:
-        atlas, guide = self._atlas, self._guide()
+        atlas = self._atlas
+        if not isinstance(self._measured, OnDisk):
+            self._fill(matrix := np.empty((atlas.n_voxels, len(atlas.genes)), np.float32))
+            return Prepared(read_only(matrix), self._bits, self._infinite)
+        scratch = self._measured.scratch(self._blocks, atlas.mask)
+        if (beside := scratch.recall()) is None:
+            self._fill(scratch)
+            beside = {"bits": self._bits, "infinite": np.array([*self._infinite], int)}
+            scratch.keep(beside)
+        return Prepared(scratch, beside["bits"], set(beside["infinite"].tolist()))
+
+    def _fill(self, target: Any) -> None:
+        guide, on_disk = self._guide(), not isinstance(target, np.ndarray)
         weights = [smoothing_weights(guide, *line) for line in self._lines]
-        on_disk = isinstance(self._measured, OnDisk) and self._measured.scratch(self._blocks)
-        target: Any = on_disk or np.empty((atlas.n_voxels, len(atlas.genes)), np.float32)
 
         def finish(genes: slice) -> None:
             block, spare = self._roots(genes)
@@ -111,7 +121,6 @@ class _Preparation:
                 target.write(genes, spare[:, : genes.stop - genes.start])
 
         self._each("Preparing the expression", finish, self._blocks)
-        return Prepared(target if on_disk else read_only(target), self._bits, self._infinite)
 
     def _guide(self) -> Floats:
         """Return (voxels, features): the genes' main patterns, in which edges stand out."""

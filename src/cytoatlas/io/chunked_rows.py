@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoatlas.arrays import Floats
+from cytoatlas.arrays import Bools, Floats
+from cytoatlas.data.source import fingerprint
 from cytoatlas.engine.runner import spans
 from cytoatlas.errors import InputError
 from cytoatlas.io.scratch import Scratch
@@ -117,9 +118,10 @@ class ChunkedRows:
                     raise damaged(self.path, f"chunk {down}/{across} fails its checksum")
                 result[here, there] = buffer[wanted][:, genes]
 
-    def scratch(self, blocks: list[slice]) -> Scratch:
-        """Make room on disk for an array of this shape."""
-        return Scratch.create(self.shape[0], blocks)
+    def scratch(self, blocks: list[slice], mask: Bools) -> Scratch:
+        """Make room on disk for an array of this shape, made from this one and a mask."""
+        content = self.known_hash and fingerprint([self.known_hash], [mask])
+        return Scratch.create(self.shape[0], blocks, content)
 
     def row_spans(self) -> list[slice]:
         """Cut the rows into runs that are quick to read."""

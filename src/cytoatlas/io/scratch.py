@@ -1,9 +1,14 @@
-"""Room on disk for what is made from an atlas that is too large for memory."""
+"""Room on disk for what is made from an atlas that is too large for memory.
+
+Each user of a file has a name of its own for it, under a lock. The latest finished file has one
+more name, so that the next process finds it, and replacing that disturbs nobody.
+"""
 
 import secrets
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from io import RawIOBase
 from pathlib import Path
 from typing import Any
@@ -12,7 +17,9 @@ import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
 from cytoatlas.arrays import Floats, Ints
+from cytoatlas.data.source import fingerprint
 from cytoatlas.errors import InputError
+from cytoatlas.io.archive import Arrays, read_archive, write_archive
 from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.files import naming_write_faults
 
@@ -26,20 +33,58 @@ class Scratch:
     path: Path
     n_voxels: int
     blocks: tuple[slice, ...]
+    kept_at: Path | None
 
     @classmethod
-    def create(cls, n_voxels: int, blocks: list[slice]) -> "Scratch":
-        """Make a file that lasts as long as this object, and remove any that a crash left."""
+    def create(cls, n_voxels: int, blocks: list[slice], content: str | None) -> "Scratch":
+        """Name a file that lasts as long as this object, and remove any that a crash left.
+
+        Parameters
+        ----------
+        content
+            A fingerprint of what it is made from, by which it can be kept and recalled.
+        """
         folder = cache_folder() / "scratch"
         with naming_write_faults(folder):
             folder.mkdir(parents=True, exist_ok=True)
             for old in folder.glob("*.float32"):
                 with suppress(Timeout):
                     _remove(old, _lock(old))
-            scratch = cls(folder / f"{secrets.token_hex(8)}.float32", n_voxels, tuple(blocks))
-            weakref.finalize(scratch, _remove, scratch.path, _lock(scratch.path))
-            scratch.path.touch()
+            kept_at = None if content is None else folder / f"{_kept_name(content)}.kept"
+            path = folder / f"{secrets.token_hex(8)}.float32"
+            scratch = cls(path, n_voxels, tuple(blocks), kept_at)
+            weakref.finalize(scratch, _remove, path, _lock(path))
         return scratch
+
+    def recall(self) -> Arrays | None:
+        """Take the kept file and return what was kept with it, or else start an empty file."""
+        with suppress(InputError, OSError):
+            if self.kept_at and self.kept_at.stat().st_size == self._size:
+                with read_archive(self.kept_at.with_suffix(".npz")) as (description, arrays):
+                    beside = {name: arrays[name] for name in description["names"]}
+                self.path.hardlink_to(self.kept_at)
+                return beside
+        with naming_write_faults(self.path):
+            self._forget_kept()
+            self.path.touch()
+        return None
+
+    def keep(self, beside: Arrays) -> None:
+        """Leave the finished file for later processes, where the file system allows that."""
+        if self.kept_at:
+            with suppress(InputError, OSError):
+                self._forget_kept()
+                self.kept_at.hardlink_to(self.path)
+                write_archive(self.kept_at.with_suffix(".npz"), {"names": list(beside)}, beside)
+
+    @property
+    def _size(self) -> int:
+        return 4 * self.n_voxels * int(self.blocks[-1].stop)
+
+    def _forget_kept(self) -> None:
+        for old in (*self.path.parent.glob("*.npz"), *self.path.parent.glob("*.kept")):
+            with suppress(OSError):
+                old.unlink()
 
     def write(self, genes: slice, values: Floats) -> None:
         """Store one of `blocks`."""
@@ -73,6 +118,13 @@ class Scratch:
             if file.readinto(block.data) != block.nbytes:
                 raise OSError("it is cut short")
             result[:, genes] = block[wanted]
+
+
+def _kept_name(content: str) -> str:
+    """A power cut may lose what was not yet written out, so a restart changes the name."""
+    import psutil
+
+    return fingerprint([content, version("napari-cytoatlas"), psutil.boot_time() // 60], [])[:32]
 
 
 def _lock(path: Path) -> BaseFileLock:
