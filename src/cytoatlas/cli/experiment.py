@@ -144,7 +144,7 @@ def save_and_describe(
     from cytoatlas.io.export import save_with_tables
     from cytoatlas.io.files import describe_written
 
-    save_with_tables(result.complete(runner), study, runner=runner)
+    save_with_tables(result, study, runner=runner)
     lines = [result.title + " (simulated data)" * result.simulated, *result.describe()]
     lines.append(f"Saved in {study} as {result.kind}, with its tables.")
     if figures is not None:

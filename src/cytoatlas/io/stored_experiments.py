@@ -28,10 +28,10 @@ _CLASSES: dict[str, type[Experiment]] = {
 
 
 def write(experiment: Experiment, path: Path) -> None:
-    """Write an experiment's fields. A fit becomes the bytes of its own archive."""
+    """Write a completed experiment's fields. A fit becomes the bytes of its own archive."""
     plain, arrays, fits = dict[str, Any](), dict[str, Any](), []
     with TemporaryDirectory(dir=path.parent) as folder:
-        for name in (field.name for field in fields(experiment.complete())):
+        for name in (field.name for field in fields(experiment)):
             value = getattr(experiment, name)
             if isinstance(value, Fit):
                 write_fit(value, Path(folder, name))

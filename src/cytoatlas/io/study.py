@@ -138,6 +138,8 @@ def save(
     runner, folder = runner or Runner(), check_destination(folder)
     result = of_all_types(result)
     if isinstance(result, Analysis):
+        if isinstance(result, Experiment):
+            result.complete(runner)
         write = partial(_write_analysis, result)
     else:
         result.fit.complete(runner)

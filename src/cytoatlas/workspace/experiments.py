@@ -31,7 +31,8 @@ class ReadyExperiment:
     def prepare(cls, result: Experiment, runner: Runner) -> "ReadyExperiment":
         """Do the slow part. Call it in a worker."""
         assert isinstance(result, Comparison | Lacking)
-        result.complete(runner)
+        for fit in result.fits:
+            fit.gene_sums(runner)  # the residuals; correlations wait until the result is saved
         runner.report("Comparing")
         regions = result.regions() if result.has_regions else None
         return cls(result, result.kind, result.describe(), regions)
