@@ -59,6 +59,7 @@ def _measure(folder: Path, *, is_first: bool) -> dict[str, dict[str, Cost]]:
 
     command, study = partial(_run, "-m", "cytoatlas", env=settings("shell")), folder / "study"
     atlas, cells = f"--expression={folder / 'atlas.zarr'}", folder / "cells.h5ad"
+    genes = f"--gene={','.join(GENES)}"
     commands = [
         ("fit", atlas, "--panel", cells, "--groupby=cluster", "--out", study),
         ("stability", study, f"--trials={TRIALS}"),
@@ -66,17 +67,7 @@ def _measure(folder: Path, *, is_first: bool) -> dict[str, dict[str, Cost]]:
         ("figure", study, "--kind=density", "--type", TYPE, "--out", folder / "figures"),
         ("report", study, "--out", folder / "report.html"),
         ("map-cells", "--cells", cells, "--expression", folder / "for cells.zarr", "--out", study),
-        (
-            "gene-models",
-            "--cells",
-            cells,
-            "--mean",
-            FORMULA,
-            "--gene",
-            ",".join(GENES),
-            "--out",
-            study,
-        ),
+        ("gene-models", "--cells", cells, "--mean", FORMULA, genes, "--out", study),
     ]
     shell = {name: command(*words) for name, words in zip(FEATURES, commands, strict=True)}
     return {"Python": journey("python"), "shell": shell, "viewer": journey("viewer")}

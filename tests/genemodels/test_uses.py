@@ -50,6 +50,14 @@ def test_a_batch_without_counts_cannot_blow_a_type_up():
         ca.fit_gene_models(counts, table, "type").panel("batch")
 
 
+def test_a_panel_of_modelled_logarithms_is_in_counts_again():
+    table = pd.DataFrame({"type": list("aaabbb")})
+    counts = pd.DataFrame({"one": [0, 3, 15, 1, 7, 31], "two": [7, 15, 31, 0, 1, 3]})
+    panel = ca.fit_gene_models(counts, table, "type", "gaussian", log1p=True).panel("type")
+    linear = np.exp2(panel.profiles) - 1
+    np.testing.assert_allclose(linear[:, 0] / linear[:, 1], [3 / 15, 7 / 1])
+
+
 def test_predictions_and_draws_at_new_covariates(counts, cells):
     models = ca.fit_gene_models(counts, cells, "cell_type + s(t) + offset(log(library))", "zinb")
     np.testing.assert_allclose(models.predict(cells[::7]).mean, models.mean[::7])

@@ -67,7 +67,9 @@ def corrected_panel(models: "GeneModels", groupby: str, runner: Runner) -> Panel
     note = f"Means by {groupby} from the model {models.formulas['mean']}, with all else equal."
     source = replace(models.source, label=f"{models.source.label}, corrected", notes=(note,))
     source = replace(source, files={}, stamps={}, options={})
-    scale: Scale = "counts" if model.family.counts else "log" if models.responses.log1p else "auto"
+    if models.responses.log1p:
+        means = np.expm1(means.clip(min=0))
+    scale: Scale = "counts" if model.family.counts or models.responses.log1p else "auto"
     panel = Panel.from_means(means, types, models.genes, scale, source)
     return replace(panel, cell_counts=tuple(np.bincount(codes).tolist()))
 
