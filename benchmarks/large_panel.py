@@ -19,9 +19,12 @@ CASES: list[Case] = [
     (2000, 2131, 0, "paper"),
     (5000, 2131, 0, "paper"),
     (2000, 2131, 0.08, "paper"),
+    (2000, 2131, 0.08, "weighted"),
     (5000, 2131, 0.08, "weighted"),
     (5000, 200, 0, "paper"),
     (2000, 4000, 0, "paper"),
+    (2000, 4000, 0.08, "weighted"),
+    (5000, 4000, 0.08, "weighted"),
 ]
 SPAMS_VOXELS = 3000
 MASKED_VOXELS = 16  # with gaps, SPAMS takes tens of milliseconds a voxel
@@ -32,7 +35,13 @@ def main(rounds: int, cases: Iterable[Case] = CASES) -> None:
     """Print the table, always from one round. Exit with an error if an answer differs."""
     del rounds
     header = ["types", "genes", "gaps", "method", "active types", "cytoatlas", "SPAMS (scaled up)"]
-    header += ["ratio", "error against SciPy", "same zeros", "extra memory"]
+    header += [
+        "ratio",
+        "once the atlas is prepared",
+        "error against SciPy",
+        "same zeros",
+        "extra memory",
+    ]
     for method in ("paper", "weighted"):  # compiles
         _fit(simulate_taxonomy(100, 200, 1000, missing=0.08), method)
     print_table(header, [_measure(*case) for case in cases])
@@ -46,6 +55,8 @@ def _fit(data: Matrices, method: str) -> ca.Fit:
 def _measure(n_types: int, n_genes: int, missing: float, method: str) -> list[str]:
     data, fits = simulate_taxonomy(n_genes=n_genes, n_types=n_types, missing=missing), []
     ours, extra = _seconds_and_bytes(lambda: fits.append(_fit(data, method)))
+
+    later = "" if method == "paper" else seconds(lambda: ca.fit(fits[0].atlas, fits[0].panel))
 
     # The peers get the method's preparation, weights and centring for free.
     problem, n_voxels = fits[0].problem, len(data.expression)
@@ -69,6 +80,7 @@ def _measure(n_types: int, n_genes: int, missing: float, method: str) -> list[st
         f"{ours:.1f} s",
         f"{theirs:.1f} s",
         f"{theirs / ours:.1f}x",
+        later and f"{theirs / later:.1f}x",
         f"{error:.0e}",
         f"{same_zeros:.0%}",
         f"{extra / 1e9:.2f} GB",

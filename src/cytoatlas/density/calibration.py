@@ -14,6 +14,7 @@ DETECTION_CPM = 30  # levels rise linearly below it, and as logarithms above
 SHARED_PART = 0.3  # of a gene's mean level over the types
 FEW_TYPES = 30
 _WIDEST_LOGS = 64
+_BLOCK_TYPES = 16  # their intermediate values stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +41,16 @@ class Calibration:
 
     def levels(self, panel: Panel, columns: Ints) -> Floats:
         """Return (types, genes) for these of the panel's columns."""
-        logs = panel.profiles.take(columns, axis=1)
+        levels = panel.profiles.take(columns, axis=1)
         if self.base is None:
-            return np.asarray(logs - self.background)
-        factor = self.to_cpm or 1e6 / _totals(panel, self.floor, self.base).clip(1e-9)[:, None]
-        cpm = _linear(logs, self.floor, self.base) * factor
-        return np.asarray((np.log1p(cpm / DETECTION_CPM) - self.background).clip(min=0))
+            return np.asarray(levels - self.background)
+        for rows in spans(len(levels), _BLOCK_TYPES):
+            linear, factor = _linear(levels[rows], self.floor, self.base), self.to_cpm
+            if factor is None:
+                totals = _linear(panel.profiles[rows], self.floor, self.base).sum(1, keepdims=True)
+                factor = 1e6 / totals.clip(1e-9)
+            levels[rows] = (np.log1p(linear * factor / DETECTION_CPM) - self.background).clip(min=0)
+        return levels
 
 
 def calibrate_paper(panel: Panel, columns: Ints, offset: bool) -> Calibration:
@@ -61,7 +66,8 @@ def calibrate_weighted(panel: Panel, columns: Ints, offset: bool) -> tuple[Calib
     scale = Calibration(np.zeros(()), 0.0, 2.0, 1.0) if panel.scale == "counts" else _undo(panel)
     levels = scale.levels(panel, columns)
     background = shared_part(len(levels)) * levels.mean(axis=0) * offset
-    return replace(scale, background=background), (levels - background).clip(min=0)
+    levels -= background
+    return replace(scale, background=background), levels.clip(min=0, out=levels)
 
 
 def shared_part(n_types: int) -> float:
@@ -97,5 +103,5 @@ def _linear(logs: Floats, floor: float, base: float) -> Floats:
 
 
 def _totals(panel: Panel, floor: float, base: float) -> Floats:
-    blocks = (panel.profiles[rows] for rows in spans(len(panel.profiles), 64))
+    blocks = (panel.profiles[rows] for rows in spans(len(panel.profiles), _BLOCK_TYPES))
     return np.concatenate([_linear(block, floor, base).sum(axis=1) for block in blocks])
