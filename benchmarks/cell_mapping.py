@@ -19,6 +19,7 @@ SCORINGS = [("likelihood", None)] + [
 ]
 HOMES = {"Cbnn": ["CB"], "Tpri": ["STR"], "Tpre": ["CTX", "HIP", "RHP", "OLF"]}
 DEPTHS = {"100 UMIs": (100, 0), "500 UMIs": (500, 0), "100,000 reads": (100_000, 0.3)}
+MIXTURE_DEPTHS = (20, 100, 500, 50_000)
 
 
 def main(rounds: int) -> None:
@@ -27,6 +28,7 @@ def main(rounds: int) -> None:
     if folder := os.environ.get("CYTOATLAS_REFERENCE_DATA"):
         accuracy(Path(folder, "cell_mapping", "drosophila"))
         mouse(Path(folder))
+        mixtures(Path(folder, "cell_mapping", "drosophila"))
 
 
 def speed(rounds: int) -> None:
@@ -135,6 +137,30 @@ def mouse(folder: Path) -> None:
         rows.append([name, ", ".join(home), *counted, region.name])
     print_table(["type", "home", "high", "medium", "low", "unmapped", "pooled peak"], rows)
     print(f"Fresh shuffles: {_fresh_rates(mapping)}")
+
+
+def mixtures(folder: Path) -> None:
+    """Add 500 draws from the mean of all cells, as ambient droplets are, and see their levels."""
+    fly = ca.read_atlas_table(folder / "atlas.csv.gz", folder / "coordinates.csv.gz")
+    sample, rng, rows = ca.read_sample(), np.random.default_rng(0), []
+    for name, atlas, cells in (
+        ("Drosophila", fly, ca.read_cells(folder / "counts.csv.gz")),
+        ("sample", sample.atlas, sample.cells),
+    ):
+        alone = ca.map_cells(atlas, cells)
+        real, row = alone.counts.rows(slice(None)), [name, _reaching(alone.placed.level)]
+        for depth in MIXTURE_DEPTHS:
+            counts = np.vstack(
+                [real, rng.poisson(depth * real.sum(0) / real.sum(), (500, real.shape[1]))]
+            )
+            both = ca.Cells.from_matrix(counts, range(len(counts)), alone.genes)
+            row.append(_reaching(ca.map_cells(atlas, both).placed.level[len(real) :]))
+        rows.append(row)
+    print_table(["atlas", "its cells", *(f"{depth:,} UMIs" for depth in MIXTURE_DEPTHS)], rows)
+
+
+def _reaching(levels: np.ndarray) -> str:
+    return ", ".join(f"{np.mean(levels <= level):.0%}" for level in range(3))
 
 
 def _fresh_rates(mapping: ca.CellMapping, count: int = 4000) -> str:

@@ -36,6 +36,10 @@ def test_volumes_give_what_python_gives(phantom, cells, tmp_path):
     assert pd.read_csv(tmp_path / "study/cell_mapping_groups.csv")["cells"].tolist() == [6, 6]
     assert ">$left$<" in (tmp_path / "cells.svg").read_text()
 
+    for by in ("region", "division", "confidence"):
+        run(*files, f"--groupby={by}")
+        assert pd.read_csv(tmp_path / "study/cell_mapping_groups.csv")["cells"].sum() == 12
+
     for extra, message in [
         (["--figure", tmp_path / "cells.svg"], "exists already"),
         (["--groupby=kind"], "no annotation 'kind'. Choose from: cluster"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import cytoatlas as ca
+from cytoatlas.mapping import tables
 from cytoatlas.mapping.binary import binarize
 
 METHODS = ("likelihood", "paper", "asymmetric", "symmetric")
@@ -78,7 +79,10 @@ def test_scores_and_table_follow_the_formulas(seed, n_voxels, n_genes, n_cells, 
         assert row.score >= scores[eligible].max() - 1e-4
         confident = mapping.confident(cell)
         assert confident.sum() == row.n_voxels
-        for name, level in levels.iterrows():
+        (ceiling,) = mapping.scoring.ceilings(counts[[cell]].astype(float))
+        assert method == "likelihood" or ceiling == 0
+        assert row.confidence not in levels.index[:ceiling]
+        for name, level in levels[ceiling:].iterrows():
             surely, maybe = (eligible & (scores >= level.score + d) for d in (1e-4, -1e-4))
             if name == row.confidence:
                 assert surely.sum() <= row.n_voxels <= maybe.sum()
@@ -171,6 +175,14 @@ def test_empty_cells_and_repeated_names():
         ({"threshold": 5}, "has no threshold"),
         ({"method": "paper", "threshold": -1}, "threshold must be"),
         ({"rates": (0.5, 0.3, 0.1)}, "three rising shares"),
+        ({"rates": 0.1}, "three rising shares"),
+        ({"rates": "abc"}, "three rising shares"),
+        ({"method": "paper", "threshold": "a"}, "threshold must be"),
+        ({"strictness": "a"}, "strictness must be"),
+        ({"cutoffs": {"g0": "a"}}, "cutoff of g0 is not a finite number"),
+        ({"cutoffs": 2}, "given by gene"),
+        ({"levels": {"high": (0, 2), "medium": (1, 2), "low": (2, 2)}}, "must fall"),
+        ({"levels": {"high": (2, 2), "medium": (1, 1), "low": (1, 2)}}, "must fall"),
         ({"min_voxels": 0}, "min_voxels must be"),
         ({"levels": {"high": (1, 1)}}, "each of high, medium and low"),
         ({"levels": dict.fromkeys(["high", "medium", "low"], 1)}, r"must be \(score, voxels\)"),
@@ -226,3 +238,46 @@ def test_the_samples_cells_land_where_their_type_lives(sample):
     assert (spiny["cells"], spiny["division"], spiny["division_share"]) == (40, "STR", 1)
     assert spiny["median_spread"] < 1.6  # the other side's striatum is 5 mm away
     assert "simulated" in mapping.summary()
+
+
+@pytest.mark.parametrize("depth", [100, 500, 25_000])
+@pytest.mark.parametrize("form", ["counts", "uneven", "normalised"])
+def test_draws_from_the_mean_cell_are_no_more_confident_than_shuffles(depth, form):
+    rng = np.random.default_rng(5)
+    pattern = rng.random((400, 60)) < rng.uniform(0.05, 0.7, 60)
+    means = (0.7 + 14 * pattern[rng.choice(400, 300)]) * rng.lognormal(0, 1, 60)
+    mean = depth * means.sum(axis=0) / means.sum() * np.ones((300, 1))
+    if form == "uneven":
+        mean *= rng.lognormal(0, 0.2, mean.shape)
+    counts = rng.poisson(np.vstack([means, mean]))
+    if form == "normalised":
+        counts = counts / counts.sum(axis=1, keepdims=True)
+    mapping = map_arrays(pattern, counts, min_voxels=1)
+    real, mixed = np.split(mapping.placed.level, 2)
+    assert np.mean(real == 0) > 0.95
+    assert (np.mean(mixed[:, None] <= [0, 1, 2], axis=0) <= [0.1, 0.3, 0.5]).all()
+    last = 300 + np.flatnonzero(mixed == 3)[-1]
+    assert mapping.placed.voxel[last] >= 0
+    assert mapping.placed.n_voxels[last] == mapping.confident(last).sum() == 0
+
+
+def test_one_gene_is_not_its_letters():
+    atlas = ca.Atlas.from_matrix(np.eye(3), ["e", "v", "eve"], np.ones((3, 1, 1)))
+    assert binarize(atlas, genes="eve").genes == ("eve",)
+    with pytest.raises(ca.InputError, match="at least one gene"):
+        binarize(atlas, genes=[])
+
+
+def test_the_usual_annotation_is_one_that_can_be_grouped_by():
+    n_cells = tables.MOST_GROUPS + 1
+    mapping = map_arrays(np.eye(3), np.eye(3)[np.arange(n_cells) % 3] * 20)
+    own = pd.DataFrame({"clonotype": map(str, range(n_cells)), "class_score": np.pi})
+
+    def usual(annotations):
+        counts = replace(mapping.counts, cells=replace(mapping.cells, annotations=annotations))
+        return tables.usual_annotation(replace(mapping, counts=counts))
+
+    assert usual(own) == "mapped_confidence"
+    assert usual(own.assign(genotype="wt", cell_type=np.resize(["a", "b"], n_cells))) == "cell_type"
+    with pytest.raises(ca.InputError, match="too many for groups"):
+        tables.check_annotation(replace(mapping.cells, annotations=own), mapping.atlas, "clonotype")

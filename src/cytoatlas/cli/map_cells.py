@@ -75,11 +75,12 @@ def map_cells(
 
     with runner_with_bar(threads, scheduler, checkpoint) as runner:
         counts = ca.read_cells(cells, layer=layer, genes_in=genes_in, runner=runner)
-        if groupby is not None:
-            tables.check_annotation(counts, groupby)
         volumes = partial(atlas_from.open_atlas, expression, *beside, runner)
+        atlas = table_or(volumes, expression, coordinates, unit_um, any(beside), runner)
+        if groupby is not None:
+            tables.check_annotation(counts, atlas, groupby)
         mapping = ca.map_cells(
-            table_or(volumes, expression, coordinates, unit_um, any(beside), runner),
+            atlas,
             counts,
             method=method,
             threshold=threshold,

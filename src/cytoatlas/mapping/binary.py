@@ -16,6 +16,7 @@ from cytoatlas.data.source import fingerprint
 from cytoatlas.engine.runner import Runner, spans
 from cytoatlas.errors import InputError, check_kind, some
 from cytoatlas.mapping.cutoffs import find_cutoffs
+from cytoatlas.mapping.levels import is_finite
 
 Bytes = NDArray[np.uint8]
 
@@ -124,10 +125,13 @@ def binarize(
         The cutoffs of single genes, in the atlas's units.
     """
     check_kind("atlas", atlas, Atlas, "read_atlas")
-    if not 0 < strictness < np.inf:
-        raise InputError(f"strictness must be a positive number, not {strictness}.")
-    runner, chosen = runner or Runner(), _checked(cutoffs or {}, atlas.genes)
-    columns = np.unique(_positions(atlas.genes if genes is None else genes, atlas.genes))
+    if not (is_finite(strictness) and strictness > 0):
+        raise InputError(f"strictness must be a positive number, not {strictness!r}.")
+    runner, chosen = runner or Runner(), _checked({} if cutoffs is None else cutoffs, atlas.genes)
+    genes = atlas.genes if genes is None else genes
+    wanted = [genes] if isinstance(genes, str) or not np.iterable(genes) else list(genes)
+    if not len(columns := np.unique(_positions(list(map(str, wanted)), atlas.genes))):
+        raise InputError("genes must name at least one gene.")
     chunks = spans(atlas.n_voxels, max(256, _CHUNK_VALUES // len(atlas.genes)))
 
     def read(rows: slice) -> Floats:
@@ -161,9 +165,12 @@ def parse_cutoffs(entries: Sequence[str]) -> dict[str, float]:
 
 
 def _checked(cutoffs: Mapping[str, Any], genes: Sequence[str]) -> dict[int, float]:
-    if wrong := [gene for gene, value in cutoffs.items() if not np.isfinite(value)]:
+    if not isinstance(cutoffs, Mapping | pd.Series):
+        raise InputError(f'cutoffs must be given by gene, as {{"Gad1": 2.5}}, not as {cutoffs!r}.')
+    given = {str(gene): value for gene, value in cutoffs.items()}
+    if wrong := [gene for gene, value in given.items() if not is_finite(value)]:
         raise InputError(f"The cutoff of {some(wrong)} is not a finite number.")
-    return dict(zip(_positions(list(cutoffs), genes), map(float, cutoffs.values()), strict=True))
+    return dict(zip(_positions(list(given), genes), map(float, given.values()), strict=True))
 
 
 def _positions(wanted: Sequence[str], genes: Sequence[str]) -> list[int]:

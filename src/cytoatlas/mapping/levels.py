@@ -1,8 +1,9 @@
 """Confidence levels. A cell reaches one if enough voxels score at or above its threshold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral, Real
 
 import numpy as np
@@ -59,6 +60,10 @@ class Thresholds:
         scores = np.where(self.voxels <= self.n_eligible, self.scores, np.inf)
         return in_ticks(np.append(scores, np.inf), self.tick)
 
+    def capped(self, level: int) -> "Thresholds":
+        """Put the levels above this position in `LABELS` out of reach."""
+        return replace(self, scores=np.where(np.arange(UNMAPPED) < level, np.inf, self.scores))
+
     def classify(self, highest: Ints) -> Ints:
         """Return each cell's position in `LABELS`, from scores like `calibrated`'s."""
         reached = highest >= self.floors[:UNMAPPED]
@@ -71,11 +76,18 @@ class Thresholds:
         return pd.DataFrame(columns, pd.Index(LEVELS, name="level"))
 
 
+def is_finite(value: object) -> bool:
+    """Tell a finite number from anything else that a setting might be."""
+    return isinstance(value, Real) and bool(np.isfinite(float(value)))
+
+
 def check_rates(rates: Sequence[float]) -> tuple[float, ...]:
     """Refuse what are not three rising shares."""
-    if len(rates) != len(LEVELS) or not 0 < rates[0] <= rates[1] <= rates[2] < 1:
-        raise InputError(f"rates must be three rising shares such as {RATES}, not {rates}.")
-    return tuple(map(float, rates))
+    given = tuple(rates) if np.iterable(rates) else ()
+    are_numbers = len(given) == len(LEVELS) and all(map(is_finite, given))
+    if not are_numbers or not 0 < given[0] <= given[1] <= given[2] < 1:
+        raise InputError(f"rates must be three rising shares such as {RATES}, not {rates!r}.")
+    return tuple(map(float, given))
 
 
 def check_voxels(count: object, name: str) -> int:
@@ -91,10 +103,16 @@ def check_levels(levels: Mapping[str, tuple[float, int]]) -> dict[str, tuple[flo
         raise InputError("levels must give (score, voxels) for each of high, medium and low.")
     checked: dict[str, tuple[float, int]] = {}
     for name in LEVELS:
-        score, voxels = levels[name] if np.shape(levels[name]) == (2,) else (None, None)
-        if not isinstance(score, Real) or not np.isfinite(float(score)):
+        pair = tuple(levels[name]) if np.iterable(levels[name]) else ()
+        if len(pair) != 2 or not is_finite(pair[0]):
             raise InputError(f"The {name} level must be (score, voxels), not {levels[name]!r}.")
-        checked[name] = float(score), check_voxels(voxels, f"The {name} level's voxels")
+        checked[name] = float(pair[0]), check_voxels(pair[1], f"The {name} level's voxels")
+    for upper, lower in pairwise(LEVELS):
+        if checked[upper] < checked[lower]:
+            raise InputError(
+                f"Levels must fall from high to low, but {upper} {checked[upper]} asks for less "
+                f"than {lower} {checked[lower]}."
+            )
     return checked
 
 

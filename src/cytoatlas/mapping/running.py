@@ -24,6 +24,7 @@ from cytoatlas.mapping.levels import (
     check_levels,
     check_rates,
     check_voxels,
+    is_finite,
 )
 from cytoatlas.mapping.null import Null, sample_cells
 from cytoatlas.mapping.result import CellMapping, Placements, Settings
@@ -122,11 +123,14 @@ def _place(
 ) -> tuple[NDArray[Any], ...]:
     values, scoring = counts.rows(span), search.scoring
     usable, placed = scoring.has_gene_on(values), Placements.nowhere(len(values))
-    evidence = scoring.evidence(values[usable])
-    found = search.place(evidence, thresholds)
-    for name, column in found._asdict().items():
-        getattr(placed, name)[usable] = column
-    placed.score[usable] = binary.scores_at(found.voxel, *scoring.weights(evidence))
+    ceilings = scoring.ceilings(values)
+    for ceiling in np.unique(ceilings[usable]):
+        rows = usable & (ceilings == ceiling)
+        evidence = scoring.evidence(values[rows])
+        found = search.place(evidence, thresholds.capped(ceiling))
+        for name, column in found._asdict().items():
+            getattr(placed, name)[rows] = column
+        placed.score[rows] = binary.scores_at(found.voxel, *scoring.weights(evidence))
     return tuple(placed)
 
 
@@ -143,8 +147,8 @@ def _threshold(method: Method, threshold: float | None, cells: Cells) -> float:
             f"{cells.source.label} holds logarithms and no counts, so the threshold of "
             f"{PAPER_THRESHOLD:g} reads has no meaning. Give one, or use the default method."
         )
-    if threshold is not None and not 0 <= threshold < np.inf:
-        raise InputError(f"threshold must be a count from 0, not {threshold}.")
+    if threshold is not None and not (is_finite(threshold) and threshold >= 0):
+        raise InputError(f"threshold must be a count from 0, not {threshold!r}.")
     return PAPER_THRESHOLD if threshold is None else float(threshold)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from cytoatlas.arrays import Bools, Floats
+from cytoatlas.arrays import Bools, Floats, Ints
 
 Method = Literal["likelihood", "paper", "asymmetric", "symmetric"]
 
@@ -20,6 +20,8 @@ _SIZE = 0.5  # of the negative binomial; small, so that deep reads gain no false
 _USUAL_SHARE = 0.4  # the cells need not sample the atlas, so its shares count only half
 _EVEN_PART, _EVEN_CELLS = 0.1, 2  # how far the genes' means are drawn towards being equal
 _CENTRING = 0.5  # of a cell's mean evidence is removed, lest voxels win by brightness alone
+_JITTER = 0.1  # the squared share by which a mixture's genes may stray from the mean, beyond chance
+_MARGINS = (0, -0.4, -0.8)  # in standard errors: the departure from a mixture that levels need
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,23 @@ class Scoring:
     def has_gene_on(self, counts: Floats) -> Bools:
         """Tell which of (cells, genes) have anything to be placed by."""
         return np.asarray((counts > self.threshold).any(axis=1))
+
+    def ceilings(self, counts: Floats) -> Ints:
+        """Return the best level open to each of (cells, genes), by how unlike the mean cell it is.
+
+        The likelihood finds the common genes on in a mixture, which shuffling cannot show.
+        """
+        if self.method != "likelihood":
+            return np.zeros(len(counts), np.intp)
+        if (scaled := (counts != np.rint(counts)).any(axis=1)).any():  # the least was one count
+            least = np.where(counts > 0, counts, np.inf).min(axis=1)
+            counts = counts / np.where(scaled, least, 1)[:, None]
+        expected = counts.sum(axis=1, keepdims=True) * (self.means / self.means.sum())
+        jitter = _JITTER * expected**2
+        weights = 1 / (0.5 + expected + jitter)
+        excess = np.vecdot((counts - expected) ** 2 - counts - jitter, weights)
+        error = np.sqrt(2) * np.linalg.norm(1 - weights / 2, axis=1)
+        return np.asarray((excess[:, None] <= np.outer(error, _MARGINS)).sum(axis=1))
 
     def evidence(self, counts: Floats) -> Floats:
         """Return (cells, genes): how strongly each gene is on or off in a cell."""

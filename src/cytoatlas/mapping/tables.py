@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cytoatlas.arrays import Ints
+from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.cells import Cells
+from cytoatlas.data.groups import groupings
 from cytoatlas.data.partition import Level, partition
 from cytoatlas.errors import InputError, some
 from cytoatlas.mapping.levels import LABELS, UNMAPPED
@@ -19,7 +21,7 @@ NO_VALUE = "(none)"
 MOST_GROUPS = 10_000
 _MOST_NUMBERED_GROUPS = 100
 _PREFIX, _RESULTS = "mapped_", ("confidence", "division", "region", "score", "spread")
-_GROUP_TITLE = re.compile(r"cluster|type|class|leiden|louvain", re.I)
+_GROUP_TITLE = re.compile(r"cluster|type|class|leiden|louvain|annot|^ident", re.I)
 
 
 def cell_table(mapping: "CellMapping") -> pd.DataFrame:
@@ -63,13 +65,11 @@ def annotation_names(mapping: "CellMapping") -> list[str]:
     return list(dict.fromkeys([*map(str, mapping.cells.annotations.columns), *results]))
 
 
-def check_annotation(cells: Cells, name: str) -> None:
-    """Refuse a name that is neither an annotation of the cells nor a result."""
-    own = list(map(str, cells.annotations.columns))
-    if name not in own and name.removeprefix(_PREFIX) not in _RESULTS:
-        raise InputError(
-            f"The cells have no annotation {name!r}. Choose from: {some([*own, *_RESULTS], 30)}."
-        )
+def check_annotation(cells: Cells, atlas: Atlas, name: str) -> None:
+    """Refuse, ahead of the mapping, a name that its cells could not be coloured by."""
+    column = _own_column(cells, atlas, name)
+    if column is not None and not _measures(column):
+        _as_groups(column, name)
 
 
 def annotation_of(mapping: "CellMapping", name: str) -> "pd.Series[float]":
@@ -78,38 +78,26 @@ def annotation_of(mapping: "CellMapping", name: str) -> "pd.Series[float]":
     A result needs its prefix only if its name is taken. It comes before a column that an earlier
     mapping left in the cells' file.
     """
-    check_annotation(mapping.cells, name)
-    own, column = list(map(str, mapping.cells.annotations.columns)), name.removeprefix(_PREFIX)
-    if name in own and (column == name or column not in _RESULTS):
-        return mapping.cells.annotations.iloc[:, own.index(name)]
-    if column not in (table := mapping.table()):
-        raise InputError(f"The atlas has no annotation, so cells have no {column}.")
-    return table[column]
+    own = _own_column(mapping.cells, mapping.atlas, name)
+    return mapping.table()[name.removeprefix(_PREFIX)] if own is None else own
 
 
 def usual_annotation(mapping: "CellMapping") -> str:
     """Return the annotation that looks most like cell types, or else the confidence."""
-    own = map(str, mapping.cells.annotations.columns)
-    likely = (name for name in own if _GROUP_TITLE.search(name) and not is_measure(mapping, name))
-    return next(likely, "mapped_confidence")
+    own = mapping.cells.annotations
+    ranked = groupings(own.loc[:, [bool(_GROUP_TITLE.search(str(name))) for name in own.columns]])
+    usable = (name for name, sizes in ranked.items() if len(sizes) <= MOST_GROUPS)
+    return next((name for name in usable if not is_measure(mapping, name)), "mapped_confidence")
 
 
 def is_measure(mapping: "CellMapping", name: str) -> bool:
     """Tell an annotation that measures cells from one that names or numbers their groups."""
-    column = annotation_of(mapping, name)
-    if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
-        return False
-    return column.nunique() > _MOST_NUMBERED_GROUPS or bool((column.dropna() % 1).any())
+    return _measures(annotation_of(mapping, name))
 
 
 def groups_of(mapping: "CellMapping", by: str) -> "pd.Categorical[str]":
     """Return an annotation as text."""
-    groups = pd.Categorical(annotation_of(mapping, by)).remove_unused_categories()
-    if len(groups.categories) > MOST_GROUPS:
-        raise InputError(f"{by} has over {MOST_GROUPS:,} different values, too many for groups.")
-    names = np.array([*map(str, groups.categories), NO_VALUE], object)
-    order = dict.fromkeys(names if groups.isna().any() else names[:-1])
-    return pd.Categorical(names[groups.codes], list(order))
+    return _as_groups(annotation_of(mapping, by), by)
 
 
 def group_table(mapping: "CellMapping", by: str) -> pd.DataFrame:
@@ -125,7 +113,7 @@ def group_table(mapping: "CellMapping", by: str) -> pd.DataFrame:
             top = tally.sort_values(kind="stable").groupby(level=0, observed=True).tail(1)
             result[column] = top.reset_index(level=1)[column].astype(object)
             result[f"{column}_share"] = top.droplevel(1) / (sizes - counts["unmapped"])
-    return result.set_axis(pd.Index(list(result.index), name=by))
+    return result.set_axis(pd.Index(list(result.index), name="group" if by in result else by))
 
 
 def saved_tables(mapping: "CellMapping") -> dict[str, pd.DataFrame]:
@@ -157,6 +145,8 @@ def describe(mapping: "CellMapping") -> list[str]:
         f"{rates['medium']:.0%} at least medium and {rates['low']:.0%} at least low.",
         str(mapping.match).replace("in the panel", "in the cells"),
     ]
+    if mapping.settings.method == "likelihood":
+        lines.append("Cells much like the mean of all get less confidence, whatever their score.")
     if graded := np.count_nonzero(~binary.are_given):
         lines.append(
             f"{graded:,} genes were binarised; the median one is on in "
@@ -172,6 +162,35 @@ def describe(mapping: "CellMapping") -> list[str]:
     if len(set(mapping.cells.names)) < len(mapping.cells):
         lines.append("Some cell names repeat. Every cell has its own row, in the file's order.")
     return [*lines, *mapping.cells.source.notes, *mapping.atlas.source.notes]
+
+
+def _own_column(cells: Cells, atlas: Atlas, name: str) -> "pd.Series[float] | None":
+    """Return the cells' annotation of this name, or None if it names a result."""
+    own, result = list(map(str, cells.annotations.columns)), str(name).removeprefix(_PREFIX)
+    if name in own and (result == name or result not in _RESULTS):
+        return cells.annotations.iloc[:, own.index(name)]
+    if result not in _RESULTS:
+        raise InputError(
+            f"The cells have no annotation {name!r}. Choose from: {some([*own, *_RESULTS], 30)}."
+        )
+    if result in ("division", "region") and atlas.annotation is None:
+        raise InputError(f"The atlas has no annotation, so cells have no {result}.")
+    return None
+
+
+def _measures(column: "pd.Series[float]") -> bool:
+    if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
+        return False
+    return column.nunique() > _MOST_NUMBERED_GROUPS or bool((column.dropna() % 1).any())
+
+
+def _as_groups(column: "pd.Series[float]", by: str) -> "pd.Categorical[str]":
+    groups = pd.Categorical(column).remove_unused_categories()
+    if len(groups.categories) > MOST_GROUPS:
+        raise InputError(f"{by} has over {MOST_GROUPS:,} different values, too many for groups.")
+    names = np.array([*map(str, groups.categories), NO_VALUE], object)
+    order = dict.fromkeys(names if groups.isna().any() else names[:-1])
+    return pd.Categorical(names[groups.codes], list(order))
 
 
 def _regions(mapping: "CellMapping", level: Level) -> list["pd.Categorical[str]"]:

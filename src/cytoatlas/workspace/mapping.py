@@ -68,7 +68,10 @@ class PickedCell:
         if row["voxel"] < 0:
             lines.append("unmapped: no gene is on")
         elif row["confidence"] == LABELS[-1]:
-            lines.append("unmapped: no better than shuffled cells")
+            counts = mapping.counts.rows(slice(index, index + 1))
+            is_plain = mapping.scoring.ceilings(counts)[0] > 0
+            cause = "much like the mean of all" if is_plain else "no better than shuffled"
+            lines.append(f"unmapped: {cause} cells")
         else:
             lines.append(f"{row['confidence']} confidence\nblue: its {row['n_voxels']:,} voxels")
             lines += [f"best in {row['region_name']}"] if pd.notna(row.get("region")) else []
