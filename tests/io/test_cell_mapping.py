@@ -39,6 +39,9 @@ def test_other_forms_of_coordinates(tmp_path):
         ca.read_atlas_table(GENES, tmp_path / "bare.csv").coordinates, PLACES
     )
     np.testing.assert_array_equal(ca.read_atlas_table(GENES.fillna(-1), PLACES).expression, GENES)
+    np.testing.assert_array_equal(ca.read_atlas_table(GENES, PLACES.to_numpy()).coordinates, PLACES)
+    with pytest.raises(ca.InputError, match="expression must be a file or a DataFrame"):
+        ca.read_atlas_table(GENES.to_numpy(), PLACES)
     flat = ca.read_atlas_table(PLACES[["x", "y"]].join(GENES["eve"]))
     assert flat.genes == ("eve",)
     np.testing.assert_array_equal(flat.coordinates, PLACES.assign(z=0))
@@ -47,9 +50,52 @@ def test_other_forms_of_coordinates(tmp_path):
         (PLACES[:3], "has 3 rows, but the atlas has 4"),
         (PLACES.replace(20.5, np.nan), "voxel number 3"),
         (PLACES.set_axis(list("abc"), axis=1).assign(d=1), "needs columns x, y"),
+        (PLACES.rename(columns={"z": "area"}), "x and y, and also area"),
+        (PLACES.set_axis(["x_um", "y_um", "z_mm"], axis=1), "in one unit"),
+        (PLACES.set_axis(list("abc"), axis=1).assign(a=[2, 1, 3, 4]), "column 1 may number"),
+        (PLACES.assign(voxel=[2, 1, 3, 4]), "the same labels"),
+        (PLACES["x"], "not a Series"),
     ]:
         with pytest.raises(ca.InputError, match=message):
             ca.read_atlas_table(GENES, places)
+
+
+@pytest.mark.parametrize("titles", ["x y z_um", "x y depth", "X_µm Y_µm Z_µm", "pos_x pos_y pos_z"])
+def test_the_third_axis_is_found_and_named(titles):
+    places = PLACES.set_axis(titles.split(), axis=1)
+    for tables in ([GENES, places.iloc[:, ::-1]], [places.join(GENES["eve"])]):
+        atlas = ca.read_atlas_table(*tables)
+        np.testing.assert_array_equal(atlas.coordinates, PLACES)
+        assert f"The axes are the columns {titles.replace(' ', ', ')}." in atlas.source.notes
+
+
+@pytest.mark.parametrize("title", ["position_id", "voxel_index", "id", "spot"])
+@pytest.mark.parametrize("ids", [[1, 2, 3, 4], [70, 5, 31, 8], list("abcd")])
+@pytest.mark.parametrize("order", [1, -1])
+def test_ids_pair_the_rows_and_are_no_axis(tmp_path, title, ids, order):
+    flat = PLACES[["x", "y"]].add_suffix("_um")
+    tables = [table.assign(**{title: ids}).iloc[:, ::order] for table in (GENES, flat)]
+    tables[1] = tables[1].iloc[[2, 0, 3, 1]].reset_index(drop=True)
+    paths = tmp_path / "atlas.csv", tmp_path / "places.csv"
+    for table, path in zip(tables, paths, strict=True):
+        table.to_csv(path, index=False)
+    for atlas in (ca.read_atlas_table(*tables), ca.read_atlas_table(*paths)):
+        assert atlas.genes == ("eve", "y", "z")[::order]
+        np.testing.assert_array_equal(atlas.coordinates, PLACES.assign(z=0))
+
+
+@pytest.mark.parametrize("units", ["", ",-,-,,\n", ",um,um,,\n", "-,[µm],[µm],on/off,on/off\n"])
+@pytest.mark.parametrize("many", [4, 2_000_000])
+def test_truth_values_and_units(tmp_path, monkeypatch, units, many):
+    monkeypatch.setattr("cytoatlas.io.numbers.MANY_VALUES", many)
+    rows = "".join(f"{n},{n},7,TRUE,false\n" for n in range(120))
+    (tmp_path / "atlas.csv").write_text(
+        f"voxel,x,y,eve,ftz\n{units}{rows}Total,0,0,120,0\n", "utf-8"
+    )
+    atlas = ca.read_atlas_table(tmp_path / "atlas.csv")
+    assert atlas.genes == ("eve", "ftz")
+    np.testing.assert_array_equal(atlas.expression, [[1, 0]] * 120)
+    np.testing.assert_array_equal(atlas.coordinates, [[n, 7, 0] for n in range(120)])
 
 
 def test_a_table_is_drawn_with_each_voxel_in_its_place_and_unmirrored():
@@ -67,6 +113,7 @@ def test_a_saved_mapping_needs_no_other_file(phantom, tmp_path, layout):
     counts = rng.poisson(np.c_[phantom.profiles[kinds] ** 2, np.ones(30)])[:, ::-1]
     obs = pd.DataFrame({"kind": np.array(["=left", "right"])[kinds], "depth": rng.random(30)})
     obs = obs.assign(batch=pd.Categorical([1, 2, None] * 10)).rename(index="cell {}".format)
+    obs["lane"] = pd.array([1, 2, None] * 10, "Int64")
     genes = pd.DataFrame(index=[*phantom.genes, "Other"][::-1])
     data = anndata.AnnData(layout(counts, dtype=np.float32), obs, genes)
     data.write_h5ad(tmp_path / "cells.h5ad")
@@ -85,7 +132,8 @@ def test_a_saved_mapping_needs_no_other_file(phantom, tmp_path, layout):
     assert ca.load(study).fit is not None
     pd.testing.assert_frame_equal(saved.table(), mapping.table())
     pd.testing.assert_frame_equal(saved.levels, mapping.levels)
-    for by in ("kind", "batch"):
+    assert saved.cells.annotations["lane"].array.equals(obs["lane"].array)
+    for by in ("kind", "batch", "lane"):
         pd.testing.assert_frame_equal(saved.group_table(by), mapping.group_table(by))
     assert saved.group_table("batch")["cells"].to_dict() == {"1": 10, "2": 10, "(none)": 10}
     np.testing.assert_array_equal(saved.scores("cell 3"), scores)

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -38,7 +38,12 @@ class NumberTable:
 
 
 def read_numbers(
-    path: Path, runner: Runner, *, cells: bool = False, keep: Sequence[str] = ()
+    path: Path,
+    runner: Runner,
+    *,
+    cells: bool = False,
+    keep: Sequence[str] = (),
+    tidy: Callable[[Iterator[Row]], Iterator[Row]] = iter,
 ) -> NumberTable:
     """Read the table, leaving out titles, footnotes, totals and columns of descriptions.
 
@@ -48,9 +53,11 @@ def read_numbers(
         Whether rows may be cells: they then need no labels, and total_umi and the like are remarks.
     keep
         Titles of further columns that are remarks.
+    tidy
+        Changes or drops rows before anything else sees them.
     """
     rows = Rows(path)
-    header, sample = find_header(path, rows)
+    header, sample = find_header(path, tidied := tidy(rows))
     titles = [""] * lacks_corner(header, sample) + [header.text(i) for i in range(header.used)]
     label_column, columns, words = sort_columns(path, titles, sample, cells, keep)
     parser = _CellParser(path, titles, columns, [i for i in words if titles[i] not in keep])
@@ -62,7 +69,7 @@ def read_numbers(
     values = array("d")  # grows in place, so a large table is held once
     ends_in_values = rows.separator and columns == list(range(columns[0], len(titles)))
     quick_from = MANY_VALUES // len(columns) if ends_in_values else -1
-    for count, row in enumerate(chain(sample, rows)):
+    for count, row in enumerate(chain(sample, tidied)):
         if count % max(1, 50_000 // len(titles)) == 0:
             runner.report(f"Reading {path.name}")
         if count == quick_from:
@@ -71,6 +78,8 @@ def read_numbers(
         if parsed is None and not (row := rows.split_tail(row)).used:
             continue
         label = str(len(labels)) if label_column is None else row.text(label_column)
+        if label_column is None and columns[0] == 0 and is_total(row.text(0)):
+            label = row.text(0)
         if parsed is None and (row.cells == header.cells or is_comment(row)):
             continue
         if is_total(label) or (parsed is None and _is_remark(row, label)):

@@ -24,6 +24,7 @@ from cytoatlas.mapping.scorings import Scoring
 from cytoatlas.mapping.space import TableAtlas
 
 _BINARY = ("cutoffs", "are_given", "on", "gaps")
+_WHOLE = "whole"  # marks whole numbers that may be missing, which are stored as floats
 
 
 class _NotSaved:
@@ -102,18 +103,25 @@ def _cells(description: dict[str, Any], arrays: Arrays) -> Cells:
     annotations = pd.DataFrame(index=range(len(names)))
     for number, (name, values) in enumerate(description["annotations"]):
         saved = arrays[f"annotation_{number}"]
-        annotations[name] = saved if values is None else pd.Categorical.from_codes(saved, values)
+        if values == _WHOLE:
+            annotations[name] = pd.array(saved, "Int64")
+        else:
+            annotations[name] = (
+                saved if values is None else pd.Categorical.from_codes(saved, values)
+            )
     return Cells.checked(
         InMemory(counts), names, genes, annotations, saved_source(description["cells"])
     )
 
 
-def _plain(column: "pd.Series[Any]") -> tuple[list[str] | None, Any]:
+def _plain(column: "pd.Series[Any]") -> tuple[list[str] | str | None, Any]:
     """Return numbers as they are, and anything else as its distinct texts and a code per cell."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
         return None, column.to_numpy()
-    if pd.api.types.is_float_dtype(column):
-        return None, column.to_numpy(np.float64, na_value=np.nan)
+    if column.dtype.kind in "fiu":
+        return None if column.dtype.kind == "f" else _WHOLE, column.to_numpy(
+            np.float64, na_value=np.nan
+        )
     groups = pd.Categorical(column)
     codes, texts = pd.factorize(np.array(list(map(str, groups.categories)), object))
     return list(texts), np.append(codes, -1).astype(np.int32)[groups.codes]
