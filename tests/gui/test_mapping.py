@@ -42,7 +42,9 @@ def test_map_pick_save_and_change_atlas(app, phantom, tmp_path, monkeypatch):
         release.set()
     assert dock.state.ready is None
 
+    app.viewer.dims.ndisplay = 2  # as a flat surface of a gene leaves it
     assert "20 cells on 192 voxels" in settle(mapper.map_button)
+    assert app.viewer.dims.ndisplay == 3
     mapping, points = dock.state.ready.mapping, layer(POINTS)
     assert (points.data[::2, 2] < 4).all()
     assert (points.data[1::2, 2] > 5).all()
@@ -75,8 +77,17 @@ def test_map_pick_save_and_change_atlas(app, phantom, tmp_path, monkeypatch):
     saver.study.folder.value = tmp_path / "study"
     assert "Saved the study" in settle(saver.study.save_button)
 
+    with monkeypatch.context() as patch:
+        patch.setattr("cytoatlas.mapping.tables.MOST_GROUPS", 0)
+        explore.color_by.setCurrentText("mapped_region")
+        explore.recolor("mapped_region")
+        assert "too many for groups" in settle()
+    app.qtbot.waitUntil(lambda: explore.color_by.currentText() == "cluster")
+
+    app.viewer.dims.ndisplay = 2
     explore.recolor("mapped_score")
     settle()
+    assert app.viewer.dims.ndisplay == 2  # the user's own slices stay
     assert len(np.unique(layer(POINTS).face_color, axis=0)) > 2
 
     voxels = pd.DataFrame(phantom.volumes[phantom.mask], columns=phantom.genes)

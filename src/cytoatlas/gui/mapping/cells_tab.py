@@ -56,7 +56,9 @@ class CellsTab(QWidget):
         self._listed = np.zeros(0, int)
         self.color_by = choice_box("An annotation of the cells, or a result")
         self.unmapped = QCheckBox("Unmapped")
-        self.unmapped.setToolTip("Also draw, at half the size, cells no better than shuffled ones")
+        self.unmapped.setToolTip(
+            "Also draw, at half the size, cells that reach no confidence level"
+        )
         self.unmapped.setChecked(state.shows_unmapped)
         self.groups, self.cells = FrameView(_GROUPS), FrameView(_CELLS)
         self.search, self.all_button = search_box("Find a cell"), QPushButton("All cells")
@@ -110,6 +112,8 @@ class CellsTab(QWidget):
             (work, ready), self._waiting = self._waiting, None
             if ready is self._state.ready:
                 self._jobs.start(work, self._take)
+        elif not self._jobs.is_busy and self._state.ready is not None:
+            self.color_by.setCurrentText(self._state.ready.by)  # a choice may have been refused
 
     def _take(self, made: ReadyCells | PickedCell | PickedGroup) -> str:
         if isinstance(made, ReadyCells):

@@ -29,6 +29,7 @@ class CellsGuest(Guest):
         super().__init__(viewer, scene)
         self._state = scene.workspace.part(MappingState)
         self._framed: object = None
+        self._had_canvas = False
         self._state.changed.connect(self.on_changed)
         viewer.mouse_drag_callbacks.append(self.click)
 
@@ -80,7 +81,12 @@ class CellsGuest(Guest):
             marked.colorbar.visible = False
         self._raise_pick(viewer)
         own = None if space is None or state.shares_anatomy else space.atlas
-        if own is not self._framed:
+        # Slices left by another view may miss the cells. Those chosen among the cells stay.
+        is_flat = state.has_canvas and not self._had_canvas and viewer.dims.ndisplay == 2
+        self._had_canvas = state.has_canvas
+        if is_flat:
+            camera.go_3d(viewer)
+        if is_flat or own is not self._framed:
             self._framed = own
             if viewer.dims.ndisplay == 3:
                 camera.look_from(viewer, "oblique")
