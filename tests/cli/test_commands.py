@@ -103,6 +103,18 @@ def test_stability_adds_pythons_results_to_the_study(run, phantom, tmp_path):
     assert len(pd.read_csv(folder / "error_bound.csv")) == 3
 
 
+def test_a_failed_save_leaves_the_checkpoint(run, phantom, tmp_path, monkeypatch):
+    def full_disk(*_, **__):
+        raise ca.InputError("The disk is full.")
+
+    run("fit", *phantom.arguments(), "--out", tmp_path / "study")
+    monkeypatch.setattr("cytoatlas.cli.progress.Checkpoint", lambda at: ca.Checkpoint(at, every=0))
+    monkeypatch.setattr("cytoatlas.io.export.save_with_tables", full_disk)
+    kept = tmp_path / "kept"
+    assert run("stability", tmp_path / "study", "--trials=5", "--checkpoint", kept)[0] == 2
+    assert any(kept.rglob("*.npz"))
+
+
 def test_ctrl_c_saves_the_finished_trials(run, phantom, tmp_path, monkeypatch):
     def halves(result, trial, original=SplitHalves.halves):
         if trial == 30:

@@ -65,6 +65,12 @@ def match(ours, theirs, aliases=None):
         (["Septin2"], ["Sep-02"], ("Sep-02", "renamed", "date")),
         (["05-Mar"], ["Marchf5"], ("Marchf5", "renamed", "date")),
         (["March1"], ["1-Mar"], ("", "ambiguous", "")),  # or Marc1
+        (["Sept2"], ["9/2/2021"], ("9/2/2021", "renamed", "date")),
+        (["Sept2"], ["02.09.21"], ("02.09.21", "renamed", "date")),
+        (["Sept3"], ["9/3/2021"], ("", "ambiguous", "")),  # or March9
+        (["0610007P14Rik"], ["X0610007P14Rik"], ("X0610007P14Rik", "renamed", "R")),
+        (["Nkx2-1"], ["Nkx2.1", "Nkx2.2"], ("Nkx2.1", "renamed", "R")),
+        ({"Old": ["7"]}, ["X7"], ("X7", "renamed", "R")),
     ],
 )
 def test_without_aliases(ours, theirs, outcome):
@@ -163,3 +169,14 @@ def test_the_symbols_of_2012_match_a_recent_panel(reference, real_paths, tmp_pat
     assert len(match_sources(atlas_of(old), panel).pairs) < 60 < 180 <= len(pairs)
     today = genes.set_index("symbol_2012")["symbol"]
     assert all(theirs in (ours, today[ours]) for ours, theirs in pairs.items())
+
+
+def test_listed_genes_go_by_any_name_and_aliases_stay_in_a_study(aliases, tmp_path):
+    atlas = atlas_of(["Accn1", "Bnc1", "Gad1", "Sept2", "Left"], aliases)
+    panel = ca.Panel.from_matrix([[1, 2, 3, 4]], ["a"], ["Asic2", "Bnc1", "Gad1", "Septin2"])
+    listed = ["Nedd5", ensembl(2), "6", "Left", "Nothing"]
+    fit = ca.fit(atlas, panel, method="paper", genes=listed, min_genes=1)
+    assert fit.genes == ["Bnc1", "Gad1", "Sept2"]
+    assert "less 2 that are not shared (Left, Nothing)" in fit.settings.selection
+    ca.save(fit, tmp_path / "study")
+    assert match_sources(ca.load(tmp_path / "study").fit.atlas, panel) == fit.match

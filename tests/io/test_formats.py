@@ -107,6 +107,8 @@ def test_allens_files_are_upright_masked_and_averaged(tmp_path):
         (["brain7_Gad1.nii", "brain7_Th.nii"], ["Gad1", "Th"]),
         (["Gad1_rep1.nii", "Gad1_rep2.nii"], ["Gad1", "Gad1"]),
         (["0610007P14Rik_70927828.zip", "479.zip"], ["0610007P14Rik", None]),
+        (["Nkx2-1-72109410.zip", "1056-Th.zip", "Vip.479.zip"], ["Nkx2-1", "Th", "Vip"]),
+        (["Gad1-energy.zip", "coronal-Th.zip"], ["Gad1", "Th"]),
     ],
 )
 def test_genes_in_file_names(tmp_path, names, genes):
@@ -132,11 +134,25 @@ def test_a_gene_list_never_pairs_a_folder_with_the_wrong_genes(phantom):
         "experiment_id,gene,entrez_id\n100,Vip,22353\n5,Sst,1\n9,Th,0\n10,Gad1,14415\n"
     )
     assert read(folder, table) == {"Th": 0, "Gad1": 1, "Vip": 2}
+    (other := phantom.folder / "o.csv").write_text("n,id,gene\n1,100,Vip\n2,9,Th\n3,10,Gad1\n")
+    assert read(folder, other) == {"Th": 0, "Gad1": 1, "Vip": 2}
     ids = phantom.atlas(expression=folder, genes=table).source.gene_ids
     assert ids == {"Gad1": ("14415",), "Vip": ("22353",)}
     for genes, cause in ((None, "No gene can be told"), (["a", "b"], "2 genes, but there are 3")):
         with pytest.raises(ca.InputError, match=cause):
             read(folder, genes)
+    (folder / "9.nii").rename(folder / "9-Th.nii")
+    with pytest.raises(ca.InputError, match="seems to hold Th, but by the list's order it is Vip"):
+        read(folder, ["Vip", "Th", "Gad1"])
+
+
+@pytest.mark.parametrize("step", [1, 0.2, 200])
+def test_allens_array_saved_with_a_plain_affine_is_upright(tmp_path, step):
+    energy = allen_phantom()[1].clip(min=0)
+    nib.save(nib.Nifti1Image(energy, np.diag([step] * 3 + [1])), tmp_path / "Th.nii")
+    atlas = ca.read_atlas(tmp_path / "Th.nii")
+    np.testing.assert_array_equal(np.nan_to_num(atlas.to_volume(atlas.expression[:, 0])), energy)
+    np.testing.assert_allclose(atlas.grid.voxel_size, 200, rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["folder", "list", "nrrd", "zarr"])

@@ -76,3 +76,11 @@ def test_a_number_never_picks_another_numbered_cluster():
     assert ca.drop_types(panel, "2").types == ("1", "3")
     with pytest.raises(ca.InputError, match="may mean the type '2', or '3'"):
         ca.drop_types(panel, 2)
+
+
+def test_a_column_of_ids_is_never_a_type():
+    table, ids = pd.DataFrame(COUNTS.T, GENES, list("abcdef")), RNG.permutation(6000) + 11_000
+    panel = ca.read_panel(table.assign(**{"NCBI gene (formerly Entrezgene) ID": ids}))
+    assert (panel.types, panel.source.gene_ids["Gene0"]) == (tuple("abcdef"), (str(ids[0]),))
+    with pytest.raises(ca.InputError, match="'locus' has another whole number for each gene"):
+        ca.read_panel(table.assign(locus=ids))

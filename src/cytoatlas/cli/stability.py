@@ -79,8 +79,9 @@ def stability(
             stopped = True
         finally:
             signal.signal(signal.SIGINT, usual)
+        # Within the block, which removes the checkpoint. Its runner may have been cancelled.
+        earlier = save_with_tables(assessment, opened.path, extra=tables, runner=ca.Runner())
 
-    earlier = save_with_tables(assessment, opened.path, extra=tables, runner=ca.Runner())
     verdicts = assessment.verdicts["verdict"]
     width = max(map(len, verdicts.index))
     for cell_type, verdict in verdicts.items() if len(verdicts) <= _MOST_PRINTED else ():

@@ -13,6 +13,7 @@ _DATE = re.compile(
     r"|(?P<month_first>[a-z]{3})-(?P<number>\d\d)"
     r"|(?P<year>\d{4})-(?P<mm>0[1-9]|1[0-2])-(?P<dd>\d\d)(?:[ t]00:00:00)?"
 )
+_SLASHED = re.compile(r"(\d\d?)[/.](\d\d?)[/.](?:\d\d){1,2}")
 # Symbols that turn into dates, and the names that they were given for that reason.
 _DATE_PRONE = re.compile(r"(sept?|septin|marchf?|marc|mtarc|dec|oct|nov|apr|feb)(\d\d?)")
 _SAME_FAMILY = {"sept": "sep", "septin": "sep", "marchf": "march", "mtarc": "marc"}
@@ -109,6 +110,10 @@ def symbols_behind_date(name: str) -> set[str]:
     >>> symbols_behind_date("2-Sep"), sorted(symbols_behind_date("2021-03-01"))
     ({'sep2'}, ['marc1', 'march1'])
     """
+    if slashed := _SLASHED.fullmatch(name):  # the month may come first or second
+        orders = (slashed[1], slashed[2]), (slashed[2], slashed[1])
+        days = (f"{day}-{_MONTHS[int(month) - 1]}" for month, day in orders if int(month) in (3, 9))
+        return {symbol for day in days for symbol in symbols_behind_date(day)}
     if not (date := _DATE.fullmatch(name.casefold())):
         return set()
     month = date["month"] or date["month_first"] or _MONTHS[int(date["mm"]) - 1]

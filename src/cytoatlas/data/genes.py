@@ -22,6 +22,7 @@ _WAYS = {
     "id": "renamed, by id",
     "alias": "renamed, by alias",
     "date": "that a spreadsheet made a date",
+    "R": "as R rewrites names",
 }
 
 
@@ -50,7 +51,7 @@ class GeneMatch:
     lost
         Atlas symbols that the panel lacks.
     renamed
-        For pairs that differ by more than letter case, what joined them: "id", "alias" or "date".
+        For pairs that differ by more than letter case, what joined them: a key of `_WAYS`.
     notes
         Doubts about the species, in sentences for the user.
     """
@@ -103,11 +104,7 @@ def match_sources(atlas: HasGenes, other: HasGenes) -> GeneMatch:
     aliases: Aliases | None = getattr(atlas, "aliases", None)
     pairing = Pairing(
         atlas.genes, other.genes, atlas.source.gene_ids, other.source.gene_ids, aliases
-    )
-    pairing.by_id()
-    pairing.by_symbol()
-    pairing.by_alias()
-    pairing.by_date()
+    ).in_all_steps()
     if not pairing.pairs:
         _refuse_foreign_ids(other, aliases)
     return _result(pairing, atlas.genes, _species_notes(atlas, other))

@@ -13,6 +13,7 @@ Hemisphere = Literal["left", "right", "both"]
 
 # Where the ap, dv and lr axes point in NIfTI's (right, anterior, superior) world.
 _DIRECTIONS = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float64)
+ALLEN_SHAPE, ALLEN_STEP = (67, 41, 58), 200  # of the expression grids, in µm
 _ALLEN_BOX = np.array([13_200, 8_000, 11_400])  # µm
 
 

@@ -1,5 +1,6 @@
 """Pair two lists of genes in steps. Each step sees only what the earlier ones left."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
@@ -34,6 +35,12 @@ class Pairing:
         self.pairs: dict[str, str] = {}
         self.renamed: dict[str, str] = {}
         self.doubtful: set[str] = set()
+
+    def in_all_steps(self) -> "Pairing":
+        """Pair by what is most certain first."""
+        for step in (self.by_id, self.by_symbol, self.by_alias, self.by_date, self.by_r_name):
+            step()
+        return self
 
     def by_id(self) -> None:
         """Pair genes that share an id. Among several, the one with the same symbol is taken."""
@@ -90,6 +97,13 @@ class Pairing:
             if ours:
                 theirs = {gene: keys for gene in self._theirs() if (keys := read(gene))}
                 self._pair(ours, theirs, "date", only_one_key=True)
+
+    def by_r_name(self) -> None:
+        """Pair a symbol or an id with what R's ``make.names`` made of it, as X2310022B05Rik."""
+        names = {gene: (gene, *self._our_ids.get(gene, ())) for gene in self.ours}
+        ours = {gene: {_r_name(name) for name in own} - set(own) for gene, own in names.items()}
+        if any(ours.values()):
+            self._pair(ours, {gene: (gene,) for gene in self._theirs()}, "R")
 
     def _theirs(self) -> Sequence[str]:
         taken = set(self.pairs.values())
@@ -152,6 +166,10 @@ class Pairing:
                 ):
                     keys.extend(same)
         return {gene: ids[gene] for gene in genes if ids.get(gene)} if ids else {}
+
+
+def _r_name(name: str) -> str:
+    return "X" * name[:1].isdigit() + re.sub(r"[^\w.]", ".", name)
 
 
 def _known(ids: Collection[str], aliases: Aliases) -> set[str]:

@@ -72,6 +72,16 @@ def lone_outlier(means: Floats, label: str) -> tuple[int, int] | None:
     return None
 
 
+def row_of_ids(means: Floats) -> int | None:
+    """Find among (types, genes) one of a few rows whose numbers are whole, and never 0 or equal."""
+    sample, found = means[:, spread_over(means.shape[1], 1000)], []
+    for row in np.flatnonzero(~((sample < 1) | (sample > np.floor(sample))).any(axis=1)):
+        known = sample[row][~np.isnan(sample[row])]
+        if len(known) >= GENES_TO_JUDGE and len(np.unique(known)) > 0.97 * len(known):
+            found.append(int(row))
+    return found[0] if 0 < len(found) <= min(3, len(means) // 3) else None
+
+
 def _normalised_logs(means: Floats) -> tuple[Scale, str] | None:
     """Recognise log(1 + x) of counts that were scaled to a power of ten, such as CPM."""
     if means.min() < 0 or means.max() > LARGEST_LOG:

@@ -9,6 +9,7 @@ from cytoatlas.data.annotation import RegionKeys
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.genes import GeneMatch, match_genes, match_sources
 from cytoatlas.data.grid import Hemisphere
+from cytoatlas.data.pairing import Pairing
 from cytoatlas.data.panel import Panel
 from cytoatlas.density.problem import MIN_GENES, Method, Problem, Settings
 from cytoatlas.errors import InputError, check_choice, check_kind, some
@@ -42,7 +43,9 @@ def pose(atlas: Atlas, panel: Panel, options: Options) -> Problem:
     if options.n_genes is not None and options.select != "mrx3":
         raise InputError('A number of genes to select needs the selection "mrx3".')
     match = match_sources(atlas, panel)
-    used = tuple(match.pairs) if options.genes is None else _listed_genes(match, options.genes)
+    used, listed = tuple(match.pairs), ""
+    if options.genes is not None:
+        used, listed = _listed_genes(atlas, panel, match, options.genes)
     if len(used) < max(options.min_genes, 1):
         raise InputError(_too_few_genes(atlas, panel, match, len(used), options))
 
@@ -51,7 +54,6 @@ def pose(atlas: Atlas, panel: Panel, options: Options) -> Problem:
     region = _region_ids(atlas, options.region, "A region")
     is_whole = not panel.tissue or WHOLE_BRAIN in (str(key).casefold() for key in panel.tissue)
     tissue = _region_ids(atlas, None if is_whole else panel.tissue, "The panel's tissue")
-    listed = "" if options.genes is None else "from a list"
     settings = Settings(method, bool(options.offset), region, hemisphere, tissue, listed)
     problem = Problem(atlas, panel, settings, used, match)
     if not problem.rows.size:
@@ -109,12 +111,22 @@ def _too_few_genes(
     return f"{text} Fewer genes give mostly noise; lower min_genes to fit anyway."
 
 
-def _listed_genes(match: GeneMatch, genes: Iterable[str]) -> tuple[str, ...]:
-    """Take a list by the atlas's symbols or the panel's."""
+def _listed_genes(
+    atlas: Atlas, panel: Panel, match: GeneMatch, genes: Iterable[str]
+) -> tuple[tuple[str, ...], str]:
+    """Take a list by any names that the atlas or the panel has, and say what was left of it."""
     if isinstance(genes, str | PathLike):
         raise InputError(f"genes must be a list of symbols, not {str(genes)!r}. Try ca.read_genes.")
-    listed = list(dict.fromkeys(map(str, genes)))
-    ours = match_genes(list(match.pairs), listed).pairs
-    unused = set(listed).difference(ours.values())
-    theirs = match_genes(list(match.pairs.values()), sorted(unused)).pairs if unused else {}
-    return tuple(gene for gene, other in match.pairs.items() if gene in ours or other in theirs)
+    unused, found = list(dict.fromkeys(map(str, genes))), []
+    for shared, source in ((match.pairs, atlas.source), (match.pairs.values(), panel.source)):
+        pairing = Pairing(
+            list(shared) if unused else [], unused, source.gene_ids, None, atlas.aliases
+        )
+        found.append(pairing.in_all_steps().pairs)
+        taken = set(found[-1].values())
+        unused = [name for name in unused if name not in taken]
+    used = tuple(
+        gene for gene, other in match.pairs.items() if gene in found[0] or other in found[1]
+    )
+    skipped = f", less {len(unused):,} that are not shared ({some(unused)})" * bool(unused)
+    return used, f"from a list{skipped}"

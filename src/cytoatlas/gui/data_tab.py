@@ -25,6 +25,7 @@ from cytoatlas.gui.parts import (
     button,
     file_field,
     form,
+    offer_folders,
     plain_label,
     stack,
     text_field,
@@ -57,6 +58,7 @@ class DataTab(QWidget):
             "aliases": file_field("Aliases", "Optional: NCBI's gene_info"),
             "panel": self.panel.file,
         }
+        offer_folders(self.files["expression"])
         self.scale = ComboBox(
             choices=get_args(Scale), label="Scale", tooltip="Are the panel's values counts or logs?"
         )

@@ -10,6 +10,7 @@ from magicgui.widgets import Container, FileEdit, LineEdit
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QComboBox,
+    QFileDialog,
     QHBoxLayout,
     QLabel,
     QLineEdit,
@@ -43,6 +44,16 @@ def file_field(label: str, tooltip: str, *, patterns: str = "", folder: bool = F
     field.line_edit.native.setPlaceholderText(tooltip)
     field.choose_btn.text = "…"
     return field
+
+
+def offer_folders(field: FileEdit) -> None:
+    """Give a field for a file a second button, since no dialog takes both files and folders."""
+
+    def choose() -> None:
+        if folder := QFileDialog.getExistingDirectory(field.native, field.label, typed_path(field)):
+            field.line_edit.value = folder
+
+    field.native.layout().addWidget(button("Folder", "Choose a folder, also of Zarr", choose))
 
 
 def text_field(label: str, prompt: str, tooltip: str = "") -> LineEdit:

@@ -9,7 +9,15 @@ from qtpy.QtWidgets import QPushButton, QWidget
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError
 from cytoatlas.gui.jobs import JobBar
-from cytoatlas.gui.parts import file_field, form, required_path, row, stack, typed_path
+from cytoatlas.gui.parts import (
+    file_field,
+    form,
+    offer_folders,
+    required_path,
+    row,
+    stack,
+    typed_path,
+)
 from cytoatlas.io.export import save_with_tables
 from cytoatlas.io.study import Analysis, Saveable, Study, describe_saved, load
 
@@ -39,6 +47,7 @@ class StudyBox(QWidget):
         self._take: Callable[[Any], str] = take
         self.folder = file_field("Study", "A new or empty folder, or a study", folder=True)
         self.expression = file_field("Expression", "For Open, only if it has moved")
+        offer_folders(self.expression)
         self._form = form(self.folder, self.expression)
         self.open_button, self.save_button = QPushButton("Open"), QPushButton("Save study")
         self.open_button.setToolTip("Show what this study holds")

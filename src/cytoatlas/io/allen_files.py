@@ -10,14 +10,14 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from cytoatlas.data.grid import Grid
+from cytoatlas.data.grid import ALLEN_SHAPE, ALLEN_STEP, Grid
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.files import naming_read_faults, reading
 from cytoatlas.io.metaimage import MetaImage
 from cytoatlas.io.orientation import Turn
 from cytoatlas.io.volume_file import MAX_HEADER_BYTES, VolumeFile
 
-GRID = Grid.regular((67, 41, 58), 200)
+GRID = Grid.regular(ALLEN_SHAPE, ALLEN_STEP)
 MAX_UNPACKED = 500_000_000  # the 25 µm annotation has 308 MB
 OTHER_MEASURES = ("intensity", "density")
 _DESCRIPTION = "data_set.xml"

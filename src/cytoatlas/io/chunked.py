@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from cytoatlas.arrays import Floats, read_only
-from cytoatlas.data.aliases import Aliases
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.grid import Grid
 from cytoatlas.data.source import Source
@@ -30,7 +29,12 @@ from cytoatlas.io.files import (
     source_of,
 )
 from cytoatlas.io.memory import require_memory, spare_memory
-from cytoatlas.io.stored_values import describe_regions, saved_annotation
+from cytoatlas.io.stored_values import (
+    describe_regions,
+    packed_aliases,
+    saved_aliases,
+    saved_annotation,
+)
 from cytoatlas.io.volume_file import MAX_VOXELS
 
 FORMAT = 1
@@ -78,8 +82,7 @@ def write_atlas(
         if atlas.annotation is not None:
             group.create_array("labels", data=atlas.annotation.labels)
         if atlas.aliases is not None:
-            text = json.dumps(vars(replace(atlas.aliases))).encode()
-            group.create_array("aliases", data=np.frombuffer(text, np.uint8))
+            group.create_array("aliases", data=packed_aliases(atlas.aliases))
         group.attrs["cytoatlas"] = about
         written = _Watched(ChunkedRows(draft), f"Checking {path.name}", runner)
         known = replace(atlas, expression=written, known_hash=None).hash
@@ -128,7 +131,7 @@ def _open(path: Path) -> tuple[Atlas, ChunkedRows]:
         source = _source(Source(labelled["label"]), labelled)
         annotation = saved_annotation(labelled, group["labels"][:], grid, source)
     if "aliases" in group:
-        aliases = Aliases(**json.loads(group["aliases"][:].tobytes()))
+        aliases = saved_aliases(group["aliases"][:])
     source = _source(source_of(expression=path), about)
     return Atlas(rows, genes, mask, grid, annotation, source, rows.known_hash, aliases), rows
 

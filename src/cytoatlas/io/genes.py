@@ -18,6 +18,7 @@ SYMBOL_TITLES = (
 )
 _ENTREZ_TITLES = (
     *("entrez", "entrezid", "entrezgene", "entrezgeneid", "geneentrezid", "ncbigeneid", "ncbiid"),
+    *("ncbigene", "ncbigeneformerlyentrezgeneid", "egid"),
 )
 _ENSEMBL_TITLES = (
     *("ensembl", "ensemblid", "ensemblgene", "ensemblgeneid", "genestableid", "accession"),

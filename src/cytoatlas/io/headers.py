@@ -13,7 +13,8 @@ from cytoatlas.io.tables import MISSING, Row, is_comment, lacks_corner, plain_ti
 # Columns that describe a row, even where they hold numbers.
 _DESCRIPTION = re.compile(
     r"(gene|entrez|ensembl|ncbi|mgi|probe)+ids?|entrez(gene)?|ensembl|accession|id|index"
-    r"|unnamed0|start|end|chr(omosome)?|(gene)?length"
+    r"|unnamed0|start|end|chr(omosome)?|(gene)?length|ncbigene(formerlyentrezgeneid)?|egid"
+    r"|(gene)?(start|end)(bp|position)?|strand|chromosome(scaffold)?name"
 )
 TYPE_TITLES = ("type", "types", "celltype", "cluster", "celltypes", "class", "subclass")
 # Rows or columns that sum the others up.

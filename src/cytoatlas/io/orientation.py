@@ -8,7 +8,7 @@ from nibabel import orientations
 from numpy.typing import NDArray
 
 from cytoatlas.arrays import Floats
-from cytoatlas.data.grid import Grid
+from cytoatlas.data.grid import ALLEN_SHAPE, ALLEN_STEP, Grid
 from cytoatlas.errors import InputError
 
 _UPRIGHT = orientations.axcodes2ornt(("P", "I", "R"))
@@ -45,10 +45,12 @@ class Turn:
                 f"{label} does not state its orientation, so left could not be told from right. "
                 f"Save it with {remedy}."
             )
-        steps = np.diag(FROM_LPS @ affine)[:3]
+        steps = np.diag(affine if affine[0, 0] > 0 else FROM_LPS @ affine)[:3]
         if np.count_nonzero(affine[:3, :3]) == 3 and steps.min() > 0:
-            # Allen's files say LPS, and so do ITK's copies of them, but they are upright as they
-            # are. At their word, the brain would be wider and higher than it is long.
+            # Allen's files say LPS, and arrays of them get saved as RAS, but they are upright as
+            # they are. At their word, the brain would be wider and higher than it is long.
+            if (steps == 1).all() and tuple(shape[:3]) == ALLEN_SHAPE:  # the identity says nothing
+                steps = steps * ALLEN_STEP
             claimed = Grid.regular(
                 shape[:3], (steps if steps.min() >= 5 else steps * 1000).tolist()
             )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from cytoatlas.data.panel import Panel, Tissue, as_taxonomy, as_tissue
-from cytoatlas.data.scale import Scale
+from cytoatlas.data.scale import Scale, row_of_ids
 from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, check_choice, some
@@ -116,6 +116,11 @@ def _panel_of_table(table: NumberTable, scale: Scale, genes_in: GenesIn, source:
         sizes = next((texts for title, texts in table.remarks.items() if counts_cells(title)), [])
     if "" in types:
         raise InputError(f"{source.label}: type number {types.index('') + 1} has no name.")
+    if (row := row_of_ids(means)) is not None:
+        raise InputError(
+            f"{source.label}: {types[row]!r} has another whole number for each gene, so it seems "
+            "to hold ids or positions. Remove it, or title it entrez_id."
+        )
     source = replace(source, notes=table.notes, gene_ids=genes.ids)
     panel = Panel.from_means(means, types, genes.symbols, scale, source)
     return panel.with_cell_counts(list(map(int, sizes)) if all(map(str.isdecimal, sizes)) else [])

@@ -69,6 +69,8 @@ class StoredExpression:
         location, fetched = source.files.get("expression"), source.options.get("fetched")
         if location is not None and Path(location).exists():
             return Path(location)
+        if location is not None and Path(location).match("allen/atlas-*.zarr"):  # named by its path
+            fetched = Path(*Path(location).parts[-2:])
         if fetched is not None:  # in this user's cache, wherever the study was made
             if (path := cache_folder() / str(fetched)).exists():
                 return path

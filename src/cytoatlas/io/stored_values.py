@@ -1,11 +1,13 @@
 """Sources, annotations and atlases without their expression, as JSON and plain arrays."""
 
-from dataclasses import asdict
+import json
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from cytoatlas.arrays import Ints, read_only
+from cytoatlas.data.aliases import Aliases
 from cytoatlas.data.annotation import Annotation
 from cytoatlas.data.atlas import Atlas
 from cytoatlas.data.grid import Grid
@@ -23,6 +25,8 @@ def describe_atlas(atlas: Atlas, known_hash: str) -> tuple[dict[str, Any], dict[
         arrays["labels"] = annotation.labels
         description["annotation"] = describe_regions(annotation)
         description["annotation"]["source"] = asdict(annotation.source)
+    if atlas.aliases is not None:
+        arrays["aliases"] = packed_aliases(atlas.aliases)
     return description, arrays
 
 
@@ -33,7 +37,18 @@ def saved_atlas(description: dict[str, Any], arrays: Arrays) -> Atlas:
     if labelled := description.get("annotation"):
         annotation = saved_annotation(labelled, arrays["labels"], grid, saved_source(labelled))
     genes, source = tuple(saved["genes"]), saved_source(saved)
-    return Atlas(np.empty((0, 0)), genes, mask, grid, annotation, source, saved["hash"])
+    aliases = saved_aliases(arrays["aliases"]) if "aliases" in arrays else None
+    return Atlas(np.empty((0, 0)), genes, mask, grid, annotation, source, saved["hash"], aliases)
+
+
+def packed_aliases(aliases: Aliases) -> Ints:
+    """Return the table's columns as the bytes of JSON."""
+    return np.frombuffer(json.dumps(vars(replace(aliases))).encode(), np.uint8)
+
+
+def saved_aliases(packed: Ints) -> Aliases:
+    """Undo `packed_aliases`."""
+    return Aliases(**json.loads(packed.tobytes()))
 
 
 def describe_regions(annotation: Annotation) -> dict[str, Any]:

@@ -15,6 +15,9 @@ _NOT_A_GENE = re.compile(
     r"|(rep|exp|experiment|vol|volume)?\d*",
     re.IGNORECASE,
 )
+# A hyphen or a point parts words only beside these, since Nkx2-1 is a gene.
+_BESIDE = r"\d{3,}|energy|expression|coronal|sagittal|grid"
+_BREAK = re.compile(rf"[_\s()]+|[-.](?=(?:{_BESIDE})(?![^\W_]))|^({_BESIDE})[-.]", re.IGNORECASE)
 _FILE_TITLES = (
     *("file", "filename", "path", "experimentid", "experiment", "sectiondatasetid"),
     *("datasetid", "imageseries"),
@@ -61,11 +64,13 @@ def name_volumes(
         return genes, (
             f"Genes were named after the files: {some(dict.fromkeys(genes.values()), 3)}",
         )
-    keyed = {} if table is None else _by_key(paths, table)
+    keyed = {} if table is None else _by_key(paths, table, any_column=not in_order)
+    spelled = {symbol.casefold(): symbol for symbol in listed.symbols}
     if not keyed and not (in_order and len(paths) == len(listed.symbols)):
-        spelled = {symbol.casefold(): symbol for symbol in listed.symbols}
-        folded = {path: (gene or "").casefold() for path, gene in named.items()}
-        keyed = {path: spelled[gene] for path, gene in folded.items() if gene in spelled}
+        for path, gene in named.items():
+            readings = _name(path).partition("_")[0].casefold(), (gene or "").casefold()
+            if known := [spelled[reading] for reading in readings if reading in spelled]:
+                keyed[path] = known[0]
     if keyed:
         found, notes = set(keyed.values()), []
         if skipped := [path.name for path in paths if path not in keyed]:
@@ -81,6 +86,13 @@ def name_volumes(
             f"whose names hold none of them ({some((path.name for path in paths), 3)})."
         )
     genes = dict(zip(paths, listed.symbols, strict=True))
+    for path, gene in () if in_order else genes.items():
+        held = {spelled.get(word) for word in re.split(r"[\W_]+", _name(path).casefold())}
+        if gene not in held and (other := min(filter(None, held), default=None)):
+            raise InputError(
+                f"{path.name} seems to hold {other}, but by the list's order it is {gene}. Start "
+                "each name with its gene and _, or give the gene table a column file."
+            )
     pairs = some((f"{path.name} is {gene}" for path, gene in genes.items()), 3)
     return genes, () if in_order else (f"Genes were paired with the files in order: {pairs}",)
 
@@ -90,20 +102,30 @@ def _name(path: Path) -> str:
 
 
 def _words(path: Path) -> list[str]:
-    return re.split(r"[_\s()]+", _name(path))
+    return list(filter(None, _BREAK.split(_name(path))))
 
 
-def _by_key(paths: Sequence[Path], table: Path) -> dict[Path, str]:
-    """Pair by the table's column of file names or of Allen's experiment ids, if it has one."""
+def _by_key(paths: Sequence[Path], table: Path, *, any_column: bool) -> dict[Path, str]:
+    """Pair by the table's column of file names or of Allen's experiment ids, if it has one.
+
+    With `any_column`, one of any title will do if it names all the files, or only files.
+    """
     titles = {"symbol": SYMBOL_TITLES, "key": _FILE_TITLES}
-    if (found := find_columns(list(read_rows(table)), titles, list(titles))) is None:
+    if (found := find_columns(list(read_rows(table)), titles, ["symbol"])) is None:
         return {}
-    columns, body = found
-    genes = {
-        _name(Path(row.text(columns["key"]))): row.text(columns["symbol"])
-        for row in body
-        if row.text(columns["symbol"])
-    }
+    columns, rows = found
+    rows = [row for row in rows if row.text(columns["symbol"])]
     keys = {path: [_name(path), *filter(str.isdigit, _words(path))] for path in paths}
-    known = {path: [genes[key] for key in keys[path] if key in genes] for path in paths}
-    return {path: symbols[0] for path, symbols in known.items() if symbols}
+
+    def by(column: int) -> dict[Path, str]:
+        genes = {_name(Path(row.text(column))): row.text(columns["symbol"]) for row in rows}
+        known = {path: [genes[key] for key in keys[path] if key in genes] for path in paths}
+        is_key = "key" in columns or len(genes) == len(rows)
+        return {path: symbols[0] for path, symbols in known.items() if symbols and is_key}
+
+    if "key" in columns:
+        return by(columns["key"])
+    width = max((row.used for row in rows), default=0) * any_column
+    pairings = (by(column) for column in range(width) if column != columns["symbol"])
+    whole = [pairs for pairs in pairings if len(pairs) >= min(len(paths), len(rows))]
+    return next((pairs for pairs in whole if len(set(pairs.values())) > 1), {})

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from cytoatlas.data.grid import ALLEN_SHAPE, ALLEN_STEP
 from cytoatlas.density.calibration import DETECTION_CPM, shared_part
 from cytoatlas.density.description import scope
 from cytoatlas.density.preparation import FLOOR_PERCENTILE
@@ -24,7 +25,7 @@ ALLEN = (
     "Lein et al. Genome-wide atlas of gene expression in the adult mouse brain. "
     "Nature 445, 168-176 (2007)."
 )
-_ALLEN_GRID = (67, 41, 58), (200, 200, 200)
+_ALLEN_GRID = ALLEN_SHAPE, (ALLEN_STEP,) * 3
 
 
 def methods(assessment: Assessment) -> tuple[str, list[str]]:

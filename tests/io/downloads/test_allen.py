@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import cytoatlas as ca
 from cytoatlas.cli.app import app
-from cytoatlas.io.downloads.allen import allen_anatomy, allen_folder, is_fetched
+from cytoatlas.io.downloads.allen import allen_anatomy, allen_folder, fetch_allen, is_fetched
 
 XML = {"data_set.xml": "<age>P4</age>"}
 
@@ -142,3 +142,18 @@ def test_allens_real_files(mirror, reference):
         name = f"{place.rpartition('/')[2]}.nrrd"
         mirror.files[f"{RELEASE}/mouse_ccf/{place}.nrrd"] = (allen / name).read_bytes()
     allen_anatomy().require_over(atlas)
+
+
+def test_a_list_gains_its_renamed_genes_once_the_aliases_arrive(mirror, tmp_path, monkeypatch):
+    mirror.add_allen(4)
+    aliases, listed = mirror.files.pop(ALIASES), ["New1", "Gene2"]
+    assert "fetch again" in " ".join(fetch_allen(listed, runner=ca.Runner()).notes)
+    mirror.files[ALIASES] = aliases
+    name = fetch_allen(listed, runner=ca.Runner()).name
+    atlas = ca.read_atlas(allen_folder() / name)
+    assert atlas.genes == ("Gene1", "Gene2")
+
+    save_study(atlas, tmp_path / "study")
+    monkeypatch.setenv("CYTOATLAS_CACHE", str(allen_folder().parent.rename(tmp_path / "moved")))
+    found = ca.load(tmp_path / "study").fit.atlas.expression[:]
+    np.testing.assert_array_equal(found, atlas.expression)

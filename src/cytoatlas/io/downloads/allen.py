@@ -117,10 +117,9 @@ def fetch_allen(genes: Genes, *, download: bool = True, runner: Runner) -> Fetch
         wanted, unknown = choose_experiments(listed or [], symbols, aliases)
         if unknown:
             notes.append(f"Genes with no coronal experiment ({len(unknown):,}): {some(unknown)}.")
+            notes += ["They may have other names there, so fetch again."] * (aliases is None)
         missing = _get_grids(wanted, symbols, client if download else None)
-        lacking = {entry.id for entry in missing}
-        kept = [experiment for experiment in wanted if experiment.id not in lacking]
-        name = f"atlas-{fingerprint(kept, [])[:12]}.zarr"
+        kept, name = _what_arrived(wanted, missing)
         if not (folder / name).is_dir():
             _assemble(kept, folder / name, aliases, runner)
         if missing:
@@ -138,12 +137,22 @@ def record_path(symbols: Sequence[str] | None) -> Path:
     return allen_folder() / f"{name}.json"
 
 
+def _what_arrived(
+    wanted: Sequence[Experiment], missing: Sequence[Missing]
+) -> tuple[list[Experiment], str]:
+    """Return those experiments, and the name of their Zarr folder."""
+    lacking = {entry.id for entry in missing}
+    kept = [experiment for experiment in wanted if experiment.id not in lacking]
+    return kept, f"atlas-{fingerprint(kept, [])[:12]}.zarr"
+
+
 def _get_grids(
     wanted: Sequence[Experiment], symbols: Sequence[str] | None, client: Client | None
 ) -> list[Missing]:
     grids = allen_folder() / "grids"
     earlier = _recall(symbols)
-    if earlier and not any(entry.may_return for entry in earlier.missing):
+    is_same = earlier and earlier.name == _what_arrived(wanted, earlier.missing)[1]
+    if earlier and is_same and not any(entry.may_return for entry in earlier.missing):
         return list(earlier.missing)
     if client is not None:
         return fetch_grids(wanted, grids, client)
