@@ -5,6 +5,7 @@ It needs 10 GB free in the temporary folder. ``everything.py SIZE ...`` runs onl
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -55,6 +56,7 @@ def _measure(folder: Path, *, is_first: bool) -> dict[str, dict[str, Cost]]:
         return os.environ | {"CYTOATLAS_CACHE": str(folder / "cache")} | compiled
 
     def journey(interface: str) -> dict[str, Cost]:
+        shutil.rmtree(folder / "cache", ignore_errors=True)  # with another's prepared copy
         return json.loads(_output(HERE / "journeys.py", interface, folder, env=settings(interface)))
 
     command, study = partial(_run, "-m", "cytoatlas", env=settings("shell")), folder / "study"

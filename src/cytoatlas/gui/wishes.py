@@ -8,7 +8,7 @@ from cytoatlas.gui import looks
 from cytoatlas.stability.maps import MAPS, TRUST_MAPS
 from cytoatlas.workspace.model import DOMINANT, PIN_COLORS, Workspace
 
-_CAPTION_LETTERS = 40  # a longer line would run into the letter at the top
+_CAPTION_LETTERS = 33  # a longer line would run into the letter at the top
 
 # What a layer should show: a key that changes with its content, and how to describe it.
 Wish = tuple[Hashable, Callable[[], looks.LayerSpec]]
