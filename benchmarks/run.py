@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import subprocess
+import sys
 
 from timing import machine
 
@@ -24,6 +26,10 @@ if __name__ == "__main__":
     parser.add_argument("suites", nargs="*", help=", ".join(SUITES))
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
-    print(machine(), end="\n\n")
-    for suite in arguments.suites or SUITES:
-        importlib.import_module(suite).main(arguments.rounds)
+    if len(suites := arguments.suites or SUITES) == 1:
+        print(f"{suites[0]}: {machine()}", end="\n\n")
+        importlib.import_module(suites[0]).main(arguments.rounds)
+    else:
+        for suite in suites:  # each on its own, or it would inherit the last one's peak memory
+            words = [sys.executable, __file__, suite, f"--rounds={arguments.rounds}"]
+            subprocess.run(words, check=True)
