@@ -37,6 +37,7 @@ CONNECT_SECONDS = 5
 JOBS_HELD = 3  # a worker keeps the data of so many, for the jobs that follow on the same atlas
 _SHARED_BYTES = 1 << 20  # a larger array that cannot change is sent once for all jobs
 _MOST_RETURNS = 20  # of one chunk, from workers that lack its data
+_MOST_BUNDLED = 4
 _POLL_SECONDS = 0.1
 
 _keys: dict[int, str] = {}  # here: what each live object is called on the workers
@@ -95,20 +96,22 @@ def results_from(
     """Yield ``work(chunk)`` in order. `report` gets what is waited for, and may raise to stop."""
     job, flying = _Job(client, work), dict[int, Any]()
     try:
-        for position in range(len(chunks)):
-            for ahead in range(position + len(flying), min(position + job.room(), len(chunks))):
-                flying[ahead] = job.submit(chunks[ahead])
+        job.room()
+        tasks = list(_bundles(chunks, job.threads))
+        for position in range(len(tasks)):
+            for ahead in range(position + len(flying), min(position + job.room(), len(tasks))):
+                flying[ahead] = job.submit(tasks[ahead])
             while (answer := job.answer(flying[position])) is _NOT_YET:
                 for other, future in flying.items():
                     if (other == position or future.type is _Lacking) and job.supply(future, other):
                         report("Sending data to the workers")
                         job.forget(future)
-                        flying[other] = job.submit(chunks[other])
+                        flying[other] = job.submit(tasks[other])
                 report("" if job.threads else "Waiting for workers")
             job.forget(flying.pop(position))
             if isinstance(answer, _Fault):
                 break
-            yield answer
+            yield from answer
         else:
             return
     except distributed.KilledWorker:
@@ -121,6 +124,15 @@ def results_from(
     raise answer.error
 
 
+def _bundles(chunks: Sequence[Any], threads: int) -> Iterator[Sequence[Any]]:
+    """Join chunks, as each task costs Dask milliseconds. The last go alone, to end together."""
+    start = 0
+    while (left := len(chunks) - start) > 0:
+        size = min(max(left // (3 * threads), 1), _MOST_BUNDLED) if threads else 1
+        yield chunks[start : start + size]
+        start += size
+
+
 class _Job:
     """One piece of work, as the side that hands it out sees it."""
 
@@ -131,13 +143,13 @@ class _Job:
         self.threads, self._counted = 0, -np.inf
 
     def room(self) -> int:
-        """How many chunks to have under way. Workers may come and go."""
+        """How many tasks to have under way. Workers may come and go."""
         if time.monotonic() - self._counted > 1:
             self.threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
         return 4 * max(self.threads, 1)
 
-    def submit(self, chunk: Any) -> Any:
-        return self._client.submit(_run, self._key, chunk, pure=False)
+    def submit(self, chunks: Sequence[Any]) -> Any:
+        return self._client.submit(_run, self._key, chunks, pure=False)
 
     def answer(self, future: Any) -> Any:
         """Wait a moment for a chunk's result. One that died with its worker is made again."""
@@ -240,11 +252,11 @@ def _reuse_memory() -> None:
         set_option(trim_threshold, 1 << 26)
 
 
-def _run(key: str, chunk: Any) -> Any:
+def _run(key: str, chunks: Sequence[Any]) -> Any:
     if (job := _jobs.get(key)) is None:
         return _Lacking(distributed.get_worker().address)
     try:
         with one_blas_thread():
-            return job[0](chunk)
+            return [job[0](chunk) for chunk in chunks]
     except Exception as error:
         return _Fault(error)

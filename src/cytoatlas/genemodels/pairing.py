@@ -27,6 +27,8 @@ def pair_rows(
 
     Without `has_index`, a default index was made up for the table and so names no cell.
     """
+    if cells is not None and cells.equals(pd.RangeIndex(count)) and cells.equals(table.index):
+        cells = cells if any(_names_ids(str(title)) for title in table.columns) else None
     if cells is not None:
         names, in_order = _texts(cells), np.arange(count)
         unnamed = _counts_up(names, (0,))
@@ -73,7 +75,7 @@ def _may_name(
     """Tell ids, of which a `share` of the cells has one, from values that only resemble ids."""
     is_column = title in table.columns
     numbers = holds_numbers(table[[title]].iloc[:, 0] if is_column else table.index.to_series())
-    titled = not is_column or bool(_ID_TITLE.fullmatch(re.sub(r"[\W_]", "", title.casefold())))
+    titled = not is_column or _names_ids(title)
     if _counts_up(names, (0,)):  # the cells have no names, or their positions as names
         ascending = numbers and pd.to_numeric(ids.to_series(), "coerce").is_monotonic_increasing
         return titled and not ascending and (share >= _NEARLY_ALL if title else share == 1)
@@ -82,6 +84,10 @@ def _may_name(
     if not title and numbers:
         return share == 1 if _numbered(table) else share > 0
     return share > 0 or not _counts_up(ids)
+
+
+def _names_ids(title: str) -> bool:
+    return bool(_ID_TITLE.fullmatch(re.sub(r"[\W_]", "", title.casefold())))
 
 
 def _find(names: "pd.Index[str]", ids: "pd.Index[str]", title: str, in_doubt: bool) -> Ints:
@@ -107,7 +113,8 @@ def _find(names: "pd.Index[str]", ids: "pd.Index[str]", title: str, in_doubt: bo
 
 
 def _texts(values: Any) -> "pd.Index[str]":
-    return pd.Index([level_name(value) for value in values.tolist()], dtype=object)
+    name = str if is_integer_dtype(values) else level_name
+    return pd.Index(list(map(name, values.tolist())), dtype=object)
 
 
 def _numbered(table: pd.DataFrame) -> bool:
@@ -117,7 +124,9 @@ def _numbered(table: pd.DataFrame) -> bool:
 
 
 def _counts_up(texts: "pd.Index[str]", firsts: tuple[int, ...] = (0, 1)) -> bool:
-    return any(all(text == str(n) for n, text in enumerate(texts, first)) for first in firsts)
+    return any(
+        all(text == str(n) for n, text in enumerate(texts.tolist(), first)) for first in firsts
+    )
 
 
 def _are_ranks(texts: "pd.Index[str]") -> bool:
