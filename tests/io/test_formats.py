@@ -127,6 +127,14 @@ def test_a_gene_list_never_pairs_a_folder_with_the_wrong_genes(phantom):
     assert read(folder, ["VIP", "Th", "Gad1"]) == {"Th": 0, "Gad1": 1, "VIP": 2}
     assert read(folder, ["Vip", "Sst"]) == {"Vip": 2}
     assert read([folder / "Vip.nii", folder / "Th.nii"], ["a", "b"]) == {"a": 2, "b": 0}
+    table.write_text("n,gene\n1,Vip\n2,Th\n")
+    numbered = [
+        (folder / f"{gene}.nii").rename(folder / f"{gene}_{n}.nii")
+        for n, gene in enumerate(["Th", "Vip"], 1)
+    ]
+    assert read(folder, table) == {"Th": 0, "Vip": 2}  # names go before an untitled key
+    for path in numbered:
+        path.rename(folder / f"{path.stem[:-2]}.nii")
     for old, new in {"Th": 9, "Gad1": 10, "Vip": 100}.items():
         (folder / f"{old}.nii").rename(folder / f"{new}.nii")
     assert read(folder, ["a", "b", "c"]) == {"a": 0, "b": 1, "c": 2}

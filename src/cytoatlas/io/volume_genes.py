@@ -64,13 +64,15 @@ def name_volumes(
         return genes, (
             f"Genes were named after the files: {some(dict.fromkeys(genes.values()), 3)}",
         )
-    keyed = {} if table is None else _by_key(paths, table, any_column=not in_order)
+    keyed = {} if table is None else _by_key(paths, table, any_column=False)
     spelled = {symbol.casefold(): symbol for symbol in listed.symbols}
     if not keyed and not (in_order and len(paths) == len(listed.symbols)):
         for path, gene in named.items():
             readings = _name(path).partition("_")[0].casefold(), (gene or "").casefold()
             if known := [spelled[reading] for reading in readings if reading in spelled]:
                 keyed[path] = known[0]
+    if not keyed and not in_order and table is not None:
+        keyed = _by_key(paths, table, any_column=True)
     if keyed:
         found, notes = set(keyed.values()), []
         if skipped := [path.name for path in paths if path not in keyed]:
