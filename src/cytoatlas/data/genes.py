@@ -51,7 +51,7 @@ class GeneMatch:
     lost
         Atlas symbols that the panel lacks.
     renamed
-        For pairs that differ by more than letter case, what joined them: a key of `_WAYS`.
+        What joined the pairs that differ by more than case: "id", "alias", "date" or "R".
     notes
         Doubts about the species, in sentences for the user.
     """

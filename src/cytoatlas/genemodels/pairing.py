@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
 from cytoatlas.arrays import Ints
+from cytoatlas.data.numbering import counts_up
 from cytoatlas.errors import InputError, some
 from cytoatlas.genemodels.variables import holds_numbers, level_name
 
@@ -31,7 +32,7 @@ def pair_rows(
         cells = cells if any(_names_ids(str(title)) for title in table.columns) else None
     if cells is not None:
         names, in_order = _texts(cells), np.arange(count)
-        unnamed = _counts_up(names, (0,))
+        unnamed = counts_up(names.tolist(), (0,))
         keys = [
             (float(names.isin(ids).mean()), title, ids) for title, ids in _keys(table, has_index)
         ]
@@ -76,14 +77,14 @@ def _may_name(
     is_column = title in table.columns
     numbers = holds_numbers(table[[title]].iloc[:, 0] if is_column else table.index.to_series())
     titled = not is_column or _names_ids(title)
-    if _counts_up(names, (0,)):  # the cells have no names, or their positions as names
+    if counts_up(names.tolist(), (0,)):  # the cells have no names, or their positions as names
         ascending = numbers and pd.to_numeric(ids.to_series(), "coerce").is_monotonic_increasing
         return titled and not ascending and (share >= _NEARLY_ALL if title else share == 1)
     if not titled:  # a column of ranks holds all small numbers
         return share >= _NEARLY_ALL and not _are_ranks(names) if numbers else share > 0
     if not title and numbers:
         return share == 1 if _numbered(table) else share > 0
-    return share > 0 or not _counts_up(ids)
+    return share > 0 or not counts_up(ids.tolist())
 
 
 def _names_ids(title: str) -> bool:
@@ -120,13 +121,7 @@ def _texts(values: Any) -> "pd.Index[str]":
 def _numbered(table: pd.DataFrame) -> bool:
     """Tell whether an index has no title, and only counts the rows."""
     index = table.index
-    return not index.name and is_integer_dtype(index) and _counts_up(_texts(index))
-
-
-def _counts_up(texts: "pd.Index[str]", firsts: tuple[int, ...] = (0, 1)) -> bool:
-    return any(
-        all(text == str(n) for n, text in enumerate(texts.tolist(), first)) for first in firsts
-    )
+    return not index.name and is_integer_dtype(index) and counts_up(_texts(index).tolist())
 
 
 def _are_ranks(texts: "pd.Index[str]") -> bool:

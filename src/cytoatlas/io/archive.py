@@ -37,3 +37,14 @@ def read_archive(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except (BadZipFile, EOFError, LookupError, OSError, TypeError, ValueError) as error:
         raise InputError(f"{path} is truncated or damaged ({error}).") from None
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    """Write arrays that need no description."""
+    write_archive(path, {"names": list(arrays)}, arrays)
+
+
+def read_arrays(path: Path) -> Arrays:
+    """Read what `write_arrays` wrote, whole and in its order."""
+    with read_archive(path) as (description, arrays):
+        return {name: arrays[name] for name in description["names"]}

@@ -10,7 +10,7 @@ from types import TracebackType
 
 from cytoatlas.data.source import fingerprint
 from cytoatlas.errors import InputError
-from cytoatlas.io.archive import Arrays, read_archive, write_archive
+from cytoatlas.io.archive import Arrays, read_arrays, write_arrays
 from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.files import PathLike, as_path
 
@@ -61,11 +61,11 @@ class Checkpoint:
             return None
         run = self._run(identity)
         try:
-            with read_archive(run / f"{position}.npz") as (description, arrays):
-                self._used.add(run)
-                return {name: arrays[name] for name in description["names"]}
+            result = read_arrays(run / f"{position}.npz")
         except InputError:
             return None
+        self._used.add(run)
+        return result
 
     def put(self, identity: Callable[[], str], position: int, result: Arrays) -> None:
         """Keep a chunk's result, with the next write."""
@@ -90,7 +90,7 @@ class Checkpoint:
         with suppress(InputError):  # a full disk costs the checkpoint, and not the run
             for (identity, position), result in waiting.items():
                 self._used.add(run := self._run(identity))
-                write_archive(run / f"{position}.npz", {"names": list(result)}, result)
+                write_arrays(run / f"{position}.npz", result)
         self._written_at = time.monotonic()
 
     def _run(self, identity: Callable[[], str]) -> Path:

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from statistics import mode
 
+from cytoatlas.data.numbering import counts_up
 from cytoatlas.errors import InputError
 from cytoatlas.io.genes import SYMBOL_TITLES
 from cytoatlas.io.tables import MISSING, Row, is_comment, lacks_corner, plain_title
@@ -158,7 +159,7 @@ def sort_columns(
         if column not in taken
         and not describes_rows(titles[column], cells=of_cells)
         and titles[column] not in keep
-        and not (column < label_column and _count_up(cells[column]))
+        and not (column < label_column and counts_up(cells[column]))
         and (titles[column] or (column > label_column and any(cells[column])))
     ]
     if not of_cells and label_column not in words and _are_fractions(cells[label_column]):
@@ -181,10 +182,6 @@ def _names_rows(title: str, is_words: bool, keep: Sequence[str]) -> bool:
 
 def _are_fractions(texts: Sequence[str]) -> bool:
     return 2 * sum(bool(re.fullmatch(r"\d+[.,]\d{3,}", text)) for text in texts) > len(texts)
-
-
-def _count_up(texts: Sequence[str]) -> bool:
-    return any(texts == [str(n + first) for n in range(len(texts))] for first in (0, 1))
 
 
 def _are_words(texts: Sequence[str], title: str) -> bool:

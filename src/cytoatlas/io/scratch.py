@@ -19,7 +19,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from cytoatlas.arrays import Floats, Ints
 from cytoatlas.data.source import fingerprint
 from cytoatlas.errors import InputError
-from cytoatlas.io.archive import Arrays, read_archive, write_archive
+from cytoatlas.io.archive import Arrays, read_arrays, write_arrays
 from cytoatlas.io.cache import cache_folder
 from cytoatlas.io.files import naming_write_faults
 
@@ -60,8 +60,7 @@ class Scratch:
         """Take the kept file and return what was kept with it, or else start an empty file."""
         with suppress(InputError, OSError):
             if self.kept_at and self.kept_at.stat().st_size == self._size:
-                with read_archive(self.kept_at.with_suffix(".npz")) as (description, arrays):
-                    beside = {name: arrays[name] for name in description["names"]}
+                beside = read_arrays(self.kept_at.with_suffix(".npz"))
                 self.path.hardlink_to(self.kept_at)
                 return beside
         with naming_write_faults(self.path):
@@ -75,7 +74,7 @@ class Scratch:
             with suppress(InputError, OSError):
                 self._forget_kept()
                 self.kept_at.hardlink_to(self.path)
-                write_archive(self.kept_at.with_suffix(".npz"), {"names": list(beside)}, beside)
+                write_arrays(self.kept_at.with_suffix(".npz"), beside)
 
     @property
     def _size(self) -> int:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from cytoatlas.arrays import Floats, read_only
 from cytoatlas.data.atlas import Atlas
+from cytoatlas.data.numbering import counts_up
 from cytoatlas.data.source import Source
 from cytoatlas.engine.runner import Runner
 from cytoatlas.errors import InputError, some
@@ -210,7 +211,7 @@ def _axes_of(places: NumberTable, label: str) -> list[int]:
         raise InputError(f"{label} needs columns x, y and perhaps z, but has {listed}.")
     if not named and len(titles) == 3:
         for number, column in enumerate(places.values.T, 1):
-            if _count_up([f"{n:.15g}" for n in np.sort(column)]):
+            if counts_up([f"{n:.15g}" for n in np.sort(column)]):
                 raise InputError(
                     f"{label}: column {number} may number the voxels or be an axis. "
                     "Title the columns voxel, x and y, or else x, y and z."
@@ -235,15 +236,11 @@ def _pair(voxels: NumberTable, places: NumberTable, label: str) -> tuple[list[in
         row_of = {name: row for row, name in enumerate(theirs)}
         if not (strays := [name for name in ours if name not in row_of]):
             return [row_of[name] for name in ours], "Coordinates were paired by the voxels' labels."
-        named = [labels for labels in (ours, theirs) if not _count_up(labels)]
-        shuffled = (_count_up(sorted(labels, key=lambda n: (len(n), n))) for labels in named)
+        named = [labels for labels in (ours, theirs) if not counts_up(labels)]
+        shuffled = (counts_up(sorted(labels, key=lambda n: (len(n), n))) for labels in named)
         if len(named) == 2 or any(shuffled):
             raise InputError(
                 f"{label} labels its rows {some(theirs, 3)}, and lacks the atlas's "
                 f"{some(strays, 3)}. Give both tables the same labels, or neither any."
             )
     return list(range(len(ours))), "Coordinates were paired with the voxels in order."
-
-
-def _count_up(labels: Sequence[str]) -> bool:
-    return any(all(name == str(n) for n, name in enumerate(labels, first)) for first in (0, 1))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from cytoatlas.data.numbering import counts_up
 from cytoatlas.errors import InputError, some
 from cytoatlas.io.tables import MISSING, Row, is_comment, lacks_corner, read_rows
 
@@ -66,8 +67,7 @@ def _column_of_types(columns: Sequence[Column], types: set[str], label: str) -> 
 
 
 def _numbers_rows(title: str, texts: Sequence[str]) -> bool:
-    counts = ([str(first + row) for row in range(len(texts))] for first in (0, 1))
-    return bool(_ROW_NUMBERS.fullmatch(title)) and list(texts) in counts
+    return bool(_ROW_NUMBERS.fullmatch(title)) and counts_up(texts)
 
 
 def _names_a_type(row: Row, types: Sequence[str]) -> bool:
